@@ -1,0 +1,30 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrClosed is returned to those who wait on a store that was closed.
+var ErrClosed = errors.New("the broker's storage is closed")
+
+// DamageError says that bytes which had been synced are not what was written.
+type DamageError struct {
+	Path   string
+	Offset int64
+	Cause  string
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("%s is damaged at offset %d: %s. Restore the data folder from a backup, "+
+		"or stop the broker and run `harelane salvage` to keep all that is readable", e.Path, e.Offset, e.Cause)
+}
+
+func (s *Store) damage(name string, offset int64, cause string) error {
+	return &DamageError{Path: s.fs.Path(name), Offset: offset, Cause: cause}
+}
+
+func isDamage(err error) bool {
+	var damage *DamageError
+	return errors.As(err, &damage)
+}

@@ -1,0 +1,130 @@
+package store
+
+import (
+	"hash/crc32"
+
+	"github.com/harelane/harelane/broker/internal/disk"
+)
+
+// The log is two files that take turns: lap n overwrites file n%2 from its start, once a manifest
+// has made lap n-2 needless. Reusing written space means that a sync changes no file metadata.
+//
+// Each batch starts on a page boundary, so that a write never touches a page with confirmed data:
+//
+//	magic u32 | salt u64 | lap u64 | number u64 | length u32 | payload CRC u32 | header CRC u32 | payload
+//
+// The salt is new at every start and known only from the manifest, so neither old contents nor a
+// message body can pass as a header.
+const (
+	batchMagic  = 0x42_4c_52_48 // "HRLB"
+	batchHeader = 40
+	pageSize    = 4096
+	logChunk    = 1 << 20
+)
+
+var (
+	logNames   = [2]string{"log-0", "log-1"}
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	zeros      [logChunk]byte
+)
+
+// logPlace is where in the log the next batch stands.
+type logPlace struct {
+	salt, lap, number uint64
+	offset            int64
+}
+
+func (p logPlace) file() int { return int(p.lap % 2) }
+
+func (p logPlace) nextLap() logPlace { return logPlace{salt: p.salt, lap: p.lap + 1, number: p.number} }
+
+func (p logPlace) after(length int) logPlace {
+	p.number++
+	p.offset += int64(batchHeader+length+pageSize-1) &^ (pageSize - 1)
+	return p
+}
+
+// logWriter appends batches and syncs each one before the next is written. Recovery relies on
+// that: a batch proves that all before it were whole.
+type logWriter struct {
+	files [2]disk.File
+	sizes [2]int64
+	place logPlace
+	chunk []byte
+}
+
+// write puts the batch at the current place. It can be repeated until sync is called.
+func (w *logWriter) write(b *batch) error {
+	end := w.place.after(b.size()).offset
+	if err := w.grow(end); err != nil {
+		return err
+	}
+	var sum uint32
+	for piece := range b.pieces() {
+		sum = crc32.Update(sum, castagnoli, piece)
+	}
+	out := le.AppendUint32(w.chunk[:0], batchMagic)
+	out = le.AppendUint64(le.AppendUint64(le.AppendUint64(out, w.place.salt), w.place.lap), w.place.number)
+	out = le.AppendUint32(le.AppendUint32(out, uint32(b.size())), sum)
+	out = le.AppendUint32(out, crc32.Checksum(out, castagnoli))
+
+	file, at := w.files[w.place.file()], w.place.offset
+	for piece := range b.pieces() {
+		for len(out)+len(piece) > logChunk {
+			n := logChunk - len(out)
+			out, piece = append(out, piece[:n]...), piece[n:]
+			if _, err := file.WriteAt(out, at); err != nil {
+				return err
+			}
+			out, at = out[:0], at+logChunk
+		}
+		out = append(out, piece...)
+	}
+	// Whole pages spare the kernel from reading the old contents first.
+	w.chunk = append(out, zeros[:end-at-int64(len(out))]...)
+	_, err := file.WriteAt(w.chunk, at)
+	return err
+}
+
+// grow writes zeros beyond a small batch that lengthens the file, so that those after it need not.
+func (w *logWriter) grow(end int64) error {
+	i := w.place.file()
+	if end <= w.sizes[i] || end-w.place.offset >= logChunk {
+		return nil
+	}
+	n, err := w.files[i].WriteAt(zeros[:min(end, logChunk)], end)
+	if disk.IsFull(err) {
+		return nil // The batch itself may still fit.
+	}
+	w.sizes[i] = end + int64(n)
+	return err
+}
+
+func (w *logWriter) sync(b *batch) error {
+	i := w.place.file()
+	if err := w.files[i].Sync(); err != nil {
+		return err
+	}
+	w.place = w.place.after(b.size())
+	w.sizes[i] = max(w.sizes[i], w.place.offset)
+	return nil
+}
+
+// trimSpare shortens the file that is not in use, which a huge batch may have stretched.
+func (w *logWriter) trimSpare(limit int64) error {
+	i := 1 - w.place.file()
+	if w.sizes[i] <= limit {
+		return nil
+	}
+	w.sizes[i] = limit
+	return w.files[i].Truncate(limit)
+}
+
+func (w *logWriter) close() {
+	for i, f := range w.files {
+		if f != nil {
+			_ = f.Close() // All that matters was synced.
+			w.files[i] = nil
+		}
+	}
+}

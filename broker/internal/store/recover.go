@@ -1,0 +1,153 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"slices"
+)
+
+// recover rebuilds the state from the manifest and the log, then saves it anew under a fresh salt.
+// After a kill, the page cache may show bytes that the disk lacks, so nothing is served, and no old
+// file is touched, until that new manifest is synced.
+func (s *Store) recover() error {
+	names, err := s.fs.List()
+	if err != nil {
+		return err
+	}
+	if err := s.syncDir(); err != nil {
+		return err
+	}
+	if slices.Contains(names, manifestName) {
+		err = s.load(names)
+	} else {
+		err = s.create(names)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.restart(); err != nil {
+		return err
+	}
+	return s.checkSpace(true)
+}
+
+// restart saves the recovered state, and begins the log again.
+func (s *Store) restart() error {
+	s.log.place = logPlace{salt: random()}
+	m, states := s.capture(false)
+	m.start = s.log.place
+	for i, f := range s.log.files {
+		if err := f.Sync(); err != nil { // Only a synced length can be promised.
+			return s.failSync(logNames[i], err)
+		}
+		m.logSizes[i] = min(s.log.sizes[i], s.budget.log)
+	}
+	for _, g := range s.segments {
+		g.moved = true // The removals that emptied it may be only in the page cache.
+	}
+	return s.save(m, states)
+}
+
+func random() uint64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	return le.Uint64(b[:])
+}
+
+// create starts a new folder, unless it holds the remains of an old one.
+func (s *Store) create(names []string) error {
+	lost := s.damage(manifestName, 0, "the file is missing")
+	for _, name := range names {
+		if _, ok := segmentNumber(name); ok {
+			return lost
+		}
+	}
+	for i, name := range logNames {
+		var err error
+		if slices.Contains(names, name) {
+			err = s.openLog(i)
+		} else {
+			s.log.files[i], err = s.fs.Create(name)
+		}
+		if err != nil {
+			return err
+		}
+		if s.log.sizes[i] > 0 {
+			return lost
+		}
+	}
+	s.folder = random()
+	return s.syncDir()
+}
+
+func (s *Store) openLog(i int) error {
+	f, err := s.fs.Open(logNames[i])
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.damage(logNames[i], 0, "the file is missing")
+	}
+	if err != nil {
+		return err
+	}
+	s.log.files[i] = f
+	s.log.sizes[i], err = f.Size()
+	return err
+}
+
+func (s *Store) load(names []string) error {
+	m, err := s.readManifest()
+	if err != nil {
+		return err
+	}
+	s.adopt(m)
+	for i, least := range m.logSizes {
+		if err := s.openLog(i); err != nil {
+			return err
+		}
+		if s.log.sizes[i] < least && !m.clean {
+			return s.damage(logNames[i], s.log.sizes[i], "the file is cut short")
+		}
+	}
+	if !m.clean {
+		if err := s.replayLog(m.start); err != nil {
+			return err
+		}
+		for _, l := range s.lanes {
+			l.seen = l.Next() // Deliveries are not logged, and may run ahead of the sync.
+		}
+	}
+	return s.tidy(names)
+}
+
+// adopt takes the manifest's state as the store's.
+func (s *Store) adopt(m *manifest) {
+	s.folder, s.settings = m.folder, m.settings
+	for _, saved := range m.lanes {
+		for _, e := range saved.extents {
+			s.segments[e.segment.number] = e.segment
+			s.nextSegment = max(s.nextSegment, e.segment.number+1)
+		}
+		l := s.Lane(saved.id, true)
+		l.laneState = saved.laneState
+		l.replaceExtents(0, 0, saved.extents)
+	}
+}
+
+// tidy deletes the segments that the manifest does not name: unfinished, rewritten or transient
+// ones. A missing or damaged segment troubles only its queues, when they come to it.
+func (s *Store) tidy(names []string) error {
+	for _, name := range names {
+		number, ok := segmentNumber(name)
+		if !ok {
+			continue
+		}
+		s.nextSegment = max(s.nextSegment, number+1)
+		if s.segments[number] == nil {
+			if err := s.remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	// It is made again if there is room, and until then its space serves the first checkpoint.
+	return s.remove(reserveName)
+}

@@ -1,0 +1,146 @@
+package store
+
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"go.uber.org/zap"
+)
+
+// batchInfo is a header that passed its checksum.
+type batchInfo struct {
+	place  logPlace
+	length int
+	sum    uint32
+}
+
+func parseBatchHeader(b []byte, offset int64) (batchInfo, bool) {
+	if len(b) < batchHeader || le.Uint32(b) != batchMagic || le.Uint32(b[36:]) != crc32.Checksum(b[:36], castagnoli) {
+		return batchInfo{}, false
+	}
+	place := logPlace{salt: le.Uint64(b[4:]), lap: le.Uint64(b[12:]), number: le.Uint64(b[20:]), offset: offset}
+	return batchInfo{place: place, length: int(le.Uint32(b[28:])), sum: le.Uint32(b[32:])}, true
+}
+
+// logReader reads the log's files through one buffer.
+type logReader struct {
+	log    *logWriter
+	buffer []byte
+}
+
+// read returns up to length bytes, which last until the next read.
+func (r *logReader) read(file int, offset int64, length int) ([]byte, error) {
+	length = int(min(int64(length), r.log.sizes[file]-offset))
+	if length <= 0 {
+		return nil, nil
+	}
+	r.buffer = slices.Grow(r.buffer[:0], length)[:length]
+	_, err := r.log.files[file].ReadAt(r.buffer, offset)
+	return r.buffer, err
+}
+
+// batchAt returns the payload of the batch that belongs at the place. If that batch was begun but
+// is not whole, what there is of it comes back with whole false.
+func (r *logReader) batchAt(at logPlace) (payload []byte, whole bool, err error) {
+	header, err := r.read(at.file(), at.offset, batchHeader)
+	info, ok := parseBatchHeader(header, at.offset)
+	if err != nil || !ok || info.place != at {
+		return nil, false, err
+	}
+	payload, err = r.read(at.file(), at.offset+batchHeader, info.length)
+	return payload, len(payload) == info.length && crc32.Checksum(payload, castagnoli) == info.sum, err
+}
+
+// findLater looks, from a place to the end of its file, for a batch of that lap with a higher number.
+func (r *logReader) findLater(from logPlace) (logPlace, bool, error) {
+	for offset := from.offset; offset < r.log.sizes[from.file()]; offset += logChunk {
+		chunk, err := r.read(from.file(), offset, logChunk)
+		if err != nil {
+			return logPlace{}, false, err
+		}
+		for at := 0; at < len(chunk); at += pageSize {
+			info, ok := parseBatchHeader(chunk[at:], offset+int64(at))
+			if p := info.place; ok && p.salt == from.salt && p.lap == from.lap && p.number > from.number {
+				return p, true, nil
+			}
+		}
+	}
+	return logPlace{}, false, nil
+}
+
+// replayLog applies the batches from the manifest's place on. They fill at most two laps.
+func (s *Store) replayLog(at logPlace) error {
+	r := &logReader{log: s.log}
+	for range 2 {
+		end, torn, err := s.replayLap(r, at)
+		if err != nil {
+			return err
+		}
+		at = end.nextLap()
+		_, goesOn, err := r.batchAt(at)
+		if err != nil {
+			return err
+		}
+		if goesOn {
+			continue
+		}
+		// A later batch in the next lap: either this lap's last batch or the next one's first is lost.
+		if _, found, err := r.findLater(at); err != nil {
+			return err
+		} else if found && torn == nil {
+			return s.damage(logNames[at.file()], 0, fmt.Sprintf(
+				"a synced batch is unreadable, here or at offset %d of %s", end.offset, logNames[end.file()]))
+		} else if found {
+			return s.damage(logNames[end.file()], end.offset, "a synced batch is unreadable")
+		}
+		if torn == nil {
+			end = at
+			if torn, _, err = r.batchAt(at); err != nil {
+				return err
+			}
+		}
+		s.keepTornTail(end, torn)
+		break
+	}
+	return nil
+}
+
+// replayLap applies whole batches, and returns where they end and what was begun there.
+func (s *Store) replayLap(r *logReader, at logPlace) (end logPlace, torn []byte, err error) {
+	for {
+		payload, whole, err := r.batchAt(at)
+		if err != nil {
+			return at, nil, err
+		}
+		if !whole {
+			torn = slices.Clone(payload)
+			_, found, err := r.findLater(at)
+			if found {
+				err = s.damage(logNames[at.file()], at.offset, "a synced batch is unreadable")
+			}
+			return at, torn, err
+		}
+		if !s.replay(payload) {
+			return at, nil, s.damage(logNames[at.file()], at.offset, "a batch does not fit the records before it")
+		}
+		at = at.after(len(payload))
+	}
+}
+
+const tornName = "torn-tail"
+
+// keepTornTail reports a batch that a crash cut short. Nothing in it was confirmed.
+func (s *Store) keepTornTail(at logPlace, torn []byte) {
+	if torn == nil {
+		return
+	}
+	f, err := s.fs.Create(tornName)
+	if err == nil {
+		_, err = f.WriteAt(torn, 0)
+		_ = f.Close()
+	}
+	s.logger.Warn("discarded an unfinished write at the end of the log",
+		zap.String("file", s.fs.Path(logNames[at.file()])), zap.Int64("offset", at.offset),
+		zap.Int("bytes", len(torn)), zap.String("kept_in", s.fs.Path(tornName)), zap.Error(err))
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"hash/crc32"
+
+	"github.com/harelane/harelane/broker/internal/disk"
+)
+
+// segmentWriter fills new segment files with extents, one lane after another. It needs no lock.
+type segmentWriter struct {
+	store   *Store
+	written []*segment
+
+	file    disk.File
+	segment *segment
+	buffer  []byte // ends at segment.size
+	blockAt int    // where the open block starts in buffer
+	block   blockInfo
+	inBlock bool
+	extents []*extent // of the current lane; the last one may still grow
+	growing bool
+}
+
+// add appends a message of the lane, whose number is above those added since the last endLane.
+func (w *segmentWriter) add(lane, seq uint64, m Message) error {
+	if w.file == nil {
+		if err := w.create(); err != nil {
+			return err
+		}
+	}
+	if !w.growing {
+		w.extents = append(w.extents, &extent{segment: w.segment, offset: w.segment.size, first: seq, time: m.Time()})
+		w.growing = true
+	}
+	before := len(w.buffer)
+	if !w.inBlock {
+		w.blockAt, w.block, w.inBlock = before, blockInfo{lane: lane, first: seq}, true
+		w.buffer = append(w.buffer, zeros[:blockHeader]...)
+	}
+	w.buffer = appendBytes(appendNumbers(w.buffer, seq-w.block.first), m)
+	w.block.end = seq + 1
+	w.segment.size += int64(len(w.buffer) - before)
+
+	e := w.extents[len(w.extents)-1]
+	e.end, e.size = seq+1, w.segment.size-e.offset
+	e.count++
+	if int64(len(w.buffer)-w.blockAt) < w.store.budget.block {
+		return nil
+	}
+	return w.endBlock()
+}
+
+func (w *segmentWriter) create() error {
+	g := &segment{number: w.store.nextSegment}
+	w.store.nextSegment++
+	file, err := w.store.fs.Create(g.name())
+	if err != nil {
+		return err
+	}
+	w.file, w.segment, w.written = file, g, append(w.written, g)
+	return nil
+}
+
+func (w *segmentWriter) endBlock() error {
+	if !w.inBlock {
+		return nil
+	}
+	w.inBlock = false
+	whole := w.buffer[w.blockAt:]
+	payload := whole[blockHeader:]
+	h := le.AppendUint32(whole[:0], blockMagic)
+	h = le.AppendUint64(le.AppendUint64(le.AppendUint64(h, w.block.lane), w.block.first), w.block.end)
+	h = le.AppendUint32(le.AppendUint32(h, uint32(len(payload))), crc32.Checksum(payload, castagnoli))
+	le.PutUint32(whole[len(h):], w.store.blockHeaderSum(w.segment, w.segment.size-int64(len(whole)), h))
+
+	switch {
+	case w.segment.size >= w.store.budget.segment:
+		return w.endFile()
+	case len(w.buffer) >= logChunk:
+		return w.flush()
+	}
+	return nil
+}
+
+func (w *segmentWriter) flush() error {
+	_, err := w.file.WriteAt(w.buffer, w.segment.size-int64(len(w.buffer)))
+	w.buffer = w.buffer[:0]
+	return err
+}
+
+// endLane returns the extents written since the last call.
+func (w *segmentWriter) endLane() ([]*extent, error) {
+	err := w.endBlock()
+	extents := w.extents
+	w.extents, w.growing = nil, false
+	return extents, err
+}
+
+// endFile syncs the current file, so that the next message starts a new one.
+func (w *segmentWriter) endFile() error {
+	if w.file == nil {
+		return nil
+	}
+	if err := w.flush(); err != nil {
+		return err
+	}
+	if err := w.file.Sync(); err != nil {
+		return w.store.failSync(w.segment.name(), err)
+	}
+	file := w.file
+	w.file, w.growing = nil, false
+	return file.Close()
+}
+
+// abandon removes all that was written. What it cannot remove is swept at the next start.
+func (w *segmentWriter) abandon() {
+	if w.file != nil {
+		_ = w.file.Close()
+	}
+	for _, g := range w.written {
+		_ = w.store.fs.Remove(g.name())
+	}
+}
