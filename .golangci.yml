@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [peers, compose, full]
+  build-tags: [peers, compose, full, soak]
 
 issues:
   max-issues-per-linter: 0

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -26,31 +27,52 @@ type Certificate struct {
 // NewCertificate makes a CA and a certificate in the test's temporary folder.
 func NewCertificate(t testing.TB) *Certificate {
 	t.Helper()
-	ca, caKey := issue(t, &x509.Certificate{
+	c, err := WriteCertificate(t.TempDir())
+	if err != nil {
+		t.Fatalf("make a certificate: %v", err)
+	}
+	return c
+}
+
+// WriteCertificate makes a CA and a certificate in dir.
+func WriteCertificate(dir string) (*Certificate, error) {
+	ca, caKey, err := issue(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "Harelane test CA"},
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageCertSign,
 	}, nil, nil)
-	leaf, key := issue(t, &x509.Certificate{
+	if err != nil {
+		return nil, err
+	}
+	leaf, key, err := issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
 		DNSNames:    []string{"localhost"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, ca, caKey)
+	if err != nil {
+		return nil, err
+	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	if err != nil {
+		return nil, err
+	}
 
 	c := &Certificate{
-		CAFile:   writePEM(t, "ca.pem", "CERTIFICATE", ca.Raw),
-		CertFile: writePEM(t, "cert.pem", "CERTIFICATE", leaf.Raw),
-		KeyFile:  writePEM(t, "key.pem", "PRIVATE KEY", keyDER),
+		CAFile:   filepath.Join(dir, "ca.pem"),
+		CertFile: filepath.Join(dir, "cert.pem"),
+		KeyFile:  filepath.Join(dir, "key.pem"),
 		roots:    x509.NewCertPool(),
 		pair:     tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key},
 	}
 	c.roots.AddCert(ca)
-	return c
+	return c, errors.Join(
+		writePEM(c.CAFile, "CERTIFICATE", ca.Raw),
+		writePEM(c.CertFile, "CERTIFICATE", leaf.Raw),
+		writePEM(c.KeyFile, "PRIVATE KEY", keyDER),
+	)
 }
 
 // ClientConfig trusts the certificate's CA and no other.
@@ -62,32 +84,24 @@ func (c *Certificate) ServerConfig() *tls.Config {
 }
 
 // issue signs template with a new key. Without a parent it is self-signed.
-func issue(t testing.TB, template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey) {
-	t.Helper()
+func issue(template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	if err != nil {
+		return nil, nil, err
+	}
 	if parent == nil {
 		parent, parentKey = template, key
 	}
 	template.NotBefore = time.Now().Add(-time.Hour)
 	template.NotAfter = time.Now().Add(24 * time.Hour)
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
-	must(t, err)
-	cert, err := x509.ParseCertificate(der)
-	must(t, err)
-	return cert, key
-}
-
-func writePEM(t testing.TB, name, kind string, der []byte) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
-	return path
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
 	if err != nil {
-		t.Fatalf("make a certificate: %v", err)
+		return nil, nil, err
 	}
+	cert, err := x509.ParseCertificate(der)
+	return cert, key, err
+}
+
+func writePEM(path, kind string, der []byte) error {
+	return os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600)
 }
