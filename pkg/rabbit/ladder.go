@@ -1,0 +1,192 @@
+package rabbit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/harelane/harelane/pkg/message"
+)
+
+// Messages wait in the broker, on a ladder of queues whose TTLs are powers of
+// two. A broker expires only the head of a queue, but here all messages in a
+// queue wait equally long, so none holds up another. A delay of 10 s takes:
+//
+//	exchange harelane.delay.start → queue harelane.delay.8s
+//	exchange harelane.delay.8s    → queue harelane.delay.2s
+//	exchange harelane.delay.2s    → queue harelane.delay.to.tasks → tasks
+//
+// Each queue dead-letters into the exchange of its name. Those are headers
+// exchanges: the header harelane-via-8s names the queue that follows the step
+// 8s, which leaves the whole routing key to the destination. The last queue has
+// a TTL of 0 and belongs to one destination. If that is full or gone, its
+// messages are kept there and the steps, which all share, stay free.
+const (
+	ladderEntry = message.DelayPrefix + entryStep
+	entryStep   = "start"
+	viaPrefix   = message.HeaderPrefix + "via-"
+	// headerExchange is the exchange that a waiting message is meant for.
+	headerExchange = message.HeaderPrefix + "exchange"
+
+	shortestStep = time.Second / 8
+	longestStep  = time.Second << 21
+	// ladderHeaderBytes is room for the ladder's headers, and the broker's record of each step.
+	ladderHeaderBytes = 12 << 10
+
+	// How long a link believes that a part of the ladder, or a destination, still exists.
+	trustLadder      = time.Minute
+	trustDestination = 2 * time.Second
+)
+
+// stepsFor returns steps, longest first, that add up to delay or to less than a second more.
+func stepsFor(delay time.Duration) []time.Duration {
+	unit := time.Second // Every step costs a write to disk.
+	if delay < 2*time.Second {
+		unit = shortestStep
+	}
+	left := (max(delay, 1) + unit - 1).Truncate(unit)
+	var steps []time.Duration
+	for step := longestStep; step >= shortestStep; step /= 2 {
+		if left >= step {
+			steps = append(steps, step)
+			left -= step
+		}
+	}
+	return steps
+}
+
+func stepName(step time.Duration) string {
+	if step < time.Second {
+		return step.String()
+	}
+	return strconv.Itoa(int(step/time.Second)) + "s"
+}
+
+// A hop leads from the exchange of one step to the next queue.
+type hop struct {
+	from, queue string
+	ttl         time.Duration
+	onward      string // the exchange that queue dead-letters into
+}
+
+// hopsFor returns p's way through the ladder.
+func hopsFor(p *Publishing, delay time.Duration) []hop {
+	// A message of higher priority would go to the head of a queue, and hold up older ones.
+	class := ""
+	if p.Priority != 0 && p.Priority != message.DefaultPriority {
+		class = ".p" + strconv.Itoa(int(min(p.Priority, 31)))
+	}
+	var hops []hop
+	from := entryStep
+	for _, step := range stepsFor(delay) {
+		name := stepName(step)
+		hops = append(hops, hop{from, message.DelayPrefix + name + class, step, message.DelayPrefix + name})
+		from = name
+	}
+	exit := message.FitName(message.DelayPrefix+"to.", p.RoutingKey, "")
+	if p.Exchange != "" {
+		exit = message.FitName(message.DelayPrefix+"to-exchange.", p.Exchange, "")
+	}
+	return append(hops, hop{from, exit, 0, p.Exchange})
+}
+
+// routeThroughLadder declares f's whole way, and addresses f to its start.
+// RabbitMQ would take minutes to notice a step that was declared late.
+func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
+	err := l.checkDestination(ctx, f.Exchange, f.RoutingKey)
+	if errors.Is(err, ErrUnroutable) {
+		f.fail(ErrUnroutable, nil)
+		return nil
+	}
+	if err != nil {
+		return refuse(f, err)
+	}
+	waiting := withoutLadder(&f.Message)
+	waiting.Expiration = "" // It would cut the wait short.
+	for _, h := range hopsFor(f.Publishing, time.Until(f.Due)) {
+		if err := l.declare(ctx, "hop "+h.from+" "+h.queue, trustLadder, func() error { return l.declareHop(h) }); err != nil {
+			return refuse(f, err)
+		}
+		waiting.SetHeader(viaPrefix+h.from, h.queue)
+	}
+	waiting.SetTime(message.HeaderDueAt, f.Due)
+	if f.Exchange != "" {
+		waiting.SetHeader(headerExchange, f.Exchange)
+	}
+	if key := waiting.Text(message.HeaderDeduplication); key != "" {
+		// Destinations share the steps, and a key is meant to count once in each.
+		waiting.SetHeader(message.HeaderDeduplication, message.KeyedID(key, []byte(f.Exchange+"\x00"+f.RoutingKey)))
+	}
+	f.exchange, f.waiting = ladderEntry, &waiting
+	return nil
+}
+
+// checkDestination stands in for the broker's verdict, which would come only after the wait.
+func (l *link) checkDestination(ctx context.Context, exchange, queue string) error {
+	if exchange != "" {
+		return l.declare(ctx, "to exchange "+exchange, trustDestination, func() error {
+			return l.withChannel(func(channel *amqp.Channel) error {
+				return channel.ExchangeDeclarePassive(exchange, amqp.ExchangeDirect, true, false, false, false, nil)
+			})
+		})
+	}
+	return l.declare(ctx, "to queue "+queue, trustDestination, func() error {
+		if l.pool.owned[queue] {
+			return l.ensureQueue(queue)
+		}
+		exists, err := l.queueExists(queue)
+		if err == nil && !exists {
+			return ErrUnroutable
+		}
+		return err
+	})
+}
+
+func (l *link) declareHop(h hop) error {
+	arguments := forwardingArguments(h.onward)
+	arguments["x-message-ttl"] = h.ttl.Milliseconds()
+	if err := l.declareQueue(h.queue, arguments); err != nil {
+		return err
+	}
+	err := l.withChannel(func(channel *amqp.Channel) error {
+		exchange := message.DelayPrefix + h.from
+		if err := channel.ExchangeDeclare(exchange, amqp.ExchangeHeaders, true, false, false, false, nil); err != nil {
+			return err
+		}
+		return channel.QueueBind(h.queue, "", exchange, false, amqp.Table{"x-match": "all", viaPrefix + h.from: h.queue})
+	})
+	if err != nil {
+		return fmt.Errorf("bind the queue %q: %w", h.queue, err)
+	}
+	return nil
+}
+
+// withoutLadder returns a copy of m without the traces of an earlier wait. A
+// broker that finds a step in x-death would drop the message as going in circles.
+func withoutLadder(m *message.Message) message.Message {
+	plain := *m
+	plain.Headers = maps.Clone(m.Headers)
+	maps.DeleteFunc(plain.Headers, func(name string, _ any) bool {
+		return name == headerExchange || name == "x-death" || name == "x-delivery-count" || strings.HasPrefix(name, viaPrefix) ||
+			strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
+	})
+	return plain
+}
+
+// Resume takes a message out of a delay queue (see message.IsDelayQueue), with
+// the routing key of its delivery, and returns the publishing that lets it wait
+// out the rest of its time, on this broker or another.
+func Resume(m *message.Message, routingKey string) Publishing {
+	return Publishing{
+		Message:    withoutLadder(m),
+		Exchange:   m.Text(headerExchange),
+		RoutingKey: routingKey,
+		Due:        m.Time(message.HeaderDueAt),
+	}
+}

@@ -1,0 +1,83 @@
+package rabbit
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/harelane/harelane/pkg/message"
+)
+
+const consumerTimeout = 7 * 24 * time.Hour
+
+// keepingArguments describe a queue that never drops a message by itself.
+func keepingArguments() amqp.Table {
+	return amqp.Table{
+		"x-queue-type": "quorum",
+		"x-overflow":   "reject-publish",
+		// Out of reach. With -1, RabbitMQ would requeue to the back of the queue.
+		"x-delivery-limit":   int64(math.MaxInt32),
+		"x-consumer-timeout": consumerTimeout.Milliseconds(),
+	}
+}
+
+// forwardingArguments describe a keeping queue that dead-letters safely to exchange.
+func forwardingArguments(exchange string) amqp.Table {
+	arguments := keepingArguments()
+	arguments["x-dead-letter-strategy"] = "at-least-once"
+	arguments["x-dead-letter-exchange"] = exchange
+	return arguments
+}
+
+// ensureQueue leaves a queue that exists as it is. It declares a missing one,
+// after its dead-letter queue unless it is a helper queue itself.
+func (c *connection) ensureQueue(name string) error {
+	if exists, err := c.queueExists(name); exists || err != nil {
+		return err
+	}
+	arguments := keepingArguments()
+	if !message.IsHelperQueue(name) {
+		dead := message.DeadQueue(name)
+		if err := c.ensureQueue(dead); err != nil {
+			return err
+		}
+		arguments = forwardingArguments("")
+		arguments["x-dead-letter-routing-key"] = dead
+	}
+	return c.declareQueue(name, arguments)
+}
+
+func (c *connection) queueExists(name string) (bool, error) {
+	err := c.withChannel(func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclarePassive(name, true, false, false, false, nil)
+		return err
+	})
+	switch replyCode(err) {
+	case amqp.NotFound:
+		return false, nil
+	case amqp.AccessRefused, amqp.ResourceLocked: // We may not look, but may still be allowed to use it.
+		return true, nil
+	}
+	return err == nil, err
+}
+
+func (c *connection) declareQueue(name string, arguments amqp.Table) error {
+	err := c.withChannel(func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(name, true, false, false, false, arguments)
+		return err
+	})
+	switch replyCode(err) {
+	case amqp.PreconditionFailed: // Somebody else may have been first, with other arguments.
+		if exists, _ := c.queueExists(name); exists {
+			return nil
+		}
+	case amqp.AccessRefused:
+		return refusalError{fmt.Errorf("the queue %q is missing and cannot be declared (%w): create it, or let this user configure it", name, err)}
+	}
+	if err != nil {
+		return fmt.Errorf("declare the queue %q: %w", name, err)
+	}
+	return nil
+}
