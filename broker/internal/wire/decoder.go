@@ -3,10 +3,12 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"unicode/utf8"
 )
 
 var (
 	errTruncated = errors.New("it ends in the middle of a field")
+	errNotUTF8   = errors.New("it has a name that is not UTF-8")
 	errTrailing  = errors.New("it has bytes after its last field")
 )
 
@@ -70,6 +72,15 @@ func (d *decoder) uint64() uint64 {
 }
 
 func (d *decoder) short() []byte { return d.take(uint32(d.uint8())) }
+
+// text reads a short string that names something, and so must be UTF-8.
+func (d *decoder) text() string {
+	b := d.short()
+	if !utf8.Valid(b) {
+		d.fail(errNotUTF8)
+	}
+	return string(b)
+}
 
 func (d *decoder) long() []byte { return d.take(d.uint32()) }
 

@@ -21,9 +21,10 @@ const (
 	MinFrameMax = 4096
 	// FrameOverhead is the size of a frame with no payload.
 	FrameOverhead = frameHead + 1
+	// FrameEnd is the last byte of every frame.
+	FrameEnd = 0xCE
 
 	frameHead = 7
-	frameEnd  = 0xCE
 )
 
 // Frame is a view of one frame:
@@ -54,8 +55,8 @@ func CutFrame(b []byte, maxPayload int) (frame Frame, size int, err error) {
 	if len(b) <= end {
 		return Frame{}, end + 1, nil
 	}
-	if b[end] != frameEnd {
-		return Frame{}, 0, fmt.Errorf("frame ends in 0x%02X, not 0x%02X", b[end], frameEnd)
+	if b[end] != FrameEnd {
+		return Frame{}, 0, fmt.Errorf("frame ends in 0x%02X, not 0x%02X", b[end], FrameEnd)
 	}
 	return Frame{Type: typ, Channel: binary.BigEndian.Uint16(b[1:]), Payload: b[frameHead:end:end]}, end + 1, nil
 }
@@ -72,7 +73,7 @@ func openFrame(dst []byte, typ uint8, channel uint16) []byte {
 // closeFrame ends the frame that was opened at start.
 func closeFrame(dst []byte, start int) []byte {
 	binary.BigEndian.PutUint32(dst[start+3:], uint32(len(dst)-start-frameHead))
-	return append(dst, frameEnd)
+	return append(dst, FrameEnd)
 }
 
 // Header is a view of a content header frame's payload:
@@ -104,6 +105,12 @@ func AppendHeader(dst []byte, channel uint16, properties []byte, bodySize uint64
 	dst = append(openFrame(dst, FrameHeader, channel), 0, ClassBasic, 0, 0)
 	dst = binary.BigEndian.AppendUint64(dst, bodySize)
 	return closeFrame(append(dst, properties...), start)
+}
+
+// AppendBodyHead begins a body frame, for a caller that sends the size bytes
+// of payload and FrameEnd by other means.
+func AppendBodyHead(dst []byte, channel uint16, size int) []byte {
+	return binary.BigEndian.AppendUint32(append(dst, FrameBody, byte(channel>>8), byte(channel)), uint32(size))
 }
 
 // AppendContent writes what follows a method that carries a message: the

@@ -196,9 +196,9 @@ func (*ConnectionStartOk) ID() MethodID { return IDConnectionStartOk }
 func (m *ConnectionStartOk) Parse(args []byte) error {
 	d := decoder{rest: args}
 	m.ClientProperties = d.table()
-	m.Mechanism = string(d.short())
+	m.Mechanism = d.text()
 	m.Response = string(d.long())
-	m.Locale = string(d.short())
+	m.Locale = d.text()
 	return d.finishMethod(IDConnectionStartOk)
 }
 
@@ -328,8 +328,8 @@ func (*ConnectionOpen) ID() MethodID { return IDConnectionOpen }
 // Parse implements Method.
 func (m *ConnectionOpen) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.VirtualHost = string(d.short())
-	_ = string(d.short())
+	m.VirtualHost = d.text()
+	_ = d.text()
 	_ = d.uint8()
 	return d.finishMethod(IDConnectionOpen)
 }
@@ -353,7 +353,7 @@ func (*ConnectionOpenOk) ID() MethodID { return IDConnectionOpenOk }
 // Parse implements Method.
 func (m *ConnectionOpenOk) Parse(args []byte) error {
 	d := decoder{rest: args}
-	_ = string(d.short())
+	_ = d.text()
 	return d.finishMethod(IDConnectionOpenOk)
 }
 
@@ -379,7 +379,7 @@ func (*ConnectionClose) ID() MethodID { return IDConnectionClose }
 func (m *ConnectionClose) Parse(args []byte) error {
 	d := decoder{rest: args}
 	m.ReplyCode = ReplyCode(d.uint16())
-	m.ReplyText = string(d.short())
+	m.ReplyText = d.text()
 	m.Cause = MethodID(d.uint32())
 	return d.finishMethod(IDConnectionClose)
 }
@@ -424,7 +424,7 @@ func (*ConnectionBlocked) ID() MethodID { return IDConnectionBlocked }
 // Parse implements Method.
 func (m *ConnectionBlocked) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.Reason = string(d.short())
+	m.Reason = d.text()
 	return d.finishMethod(IDConnectionBlocked)
 }
 
@@ -468,7 +468,7 @@ func (*ConnectionUpdateSecret) ID() MethodID { return IDConnectionUpdateSecret }
 func (m *ConnectionUpdateSecret) Parse(args []byte) error {
 	d := decoder{rest: args}
 	m.NewSecret = string(d.long())
-	m.Reason = string(d.short())
+	m.Reason = d.text()
 	return d.finishMethod(IDConnectionUpdateSecret)
 }
 
@@ -509,7 +509,7 @@ func (*ChannelOpen) ID() MethodID { return IDChannelOpen }
 // Parse implements Method.
 func (m *ChannelOpen) Parse(args []byte) error {
 	d := decoder{rest: args}
-	_ = string(d.short())
+	_ = d.text()
 	return d.finishMethod(IDChannelOpen)
 }
 
@@ -604,7 +604,7 @@ func (*ChannelClose) ID() MethodID { return IDChannelClose }
 func (m *ChannelClose) Parse(args []byte) error {
 	d := decoder{rest: args}
 	m.ReplyCode = ReplyCode(d.uint16())
-	m.ReplyText = string(d.short())
+	m.ReplyText = d.text()
 	m.Cause = MethodID(d.uint32())
 	return d.finishMethod(IDChannelClose)
 }
@@ -654,7 +654,7 @@ func (*AccessRequest) ID() MethodID { return IDAccessRequest }
 // Parse implements Method.
 func (m *AccessRequest) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.Realm = string(d.short())
+	m.Realm = d.text()
 	bits := d.uint8()
 	m.Exclusive = bits&1 != 0
 	m.Passive = bits&2 != 0
@@ -715,8 +715,8 @@ func (*ExchangeDeclare) ID() MethodID { return IDExchangeDeclare }
 func (m *ExchangeDeclare) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Exchange = string(d.short())
-	m.Type = string(d.short())
+	m.Exchange = d.text()
+	m.Type = d.text()
 	bits := d.uint8()
 	m.Passive = bits&1 != 0
 	m.Durable = bits&2 != 0
@@ -772,7 +772,7 @@ func (*ExchangeDelete) ID() MethodID { return IDExchangeDelete }
 func (m *ExchangeDelete) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Exchange = string(d.short())
+	m.Exchange = d.text()
 	bits := d.uint8()
 	m.IfUnused = bits&1 != 0
 	m.NoWait = bits&2 != 0
@@ -824,9 +824,9 @@ func (*ExchangeBind) ID() MethodID { return IDExchangeBind }
 func (m *ExchangeBind) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Destination = string(d.short())
-	m.Source = string(d.short())
-	m.RoutingKey = string(d.short())
+	m.Destination = d.text()
+	m.Source = d.text()
+	m.RoutingKey = d.text()
 	bits := d.uint8()
 	m.NoWait = bits&1 != 0
 	m.Arguments = d.table()
@@ -881,9 +881,9 @@ func (*ExchangeUnbind) ID() MethodID { return IDExchangeUnbind }
 func (m *ExchangeUnbind) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Destination = string(d.short())
-	m.Source = string(d.short())
-	m.RoutingKey = string(d.short())
+	m.Destination = d.text()
+	m.Source = d.text()
+	m.RoutingKey = d.text()
 	bits := d.uint8()
 	m.NoWait = bits&1 != 0
 	m.Arguments = d.table()
@@ -940,7 +940,7 @@ func (*QueueDeclare) ID() MethodID { return IDQueueDeclare }
 func (m *QueueDeclare) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
+	m.Queue = d.text()
 	bits := d.uint8()
 	m.Passive = bits&1 != 0
 	m.Durable = bits&2 != 0
@@ -975,7 +975,7 @@ func (*QueueDeclareOk) ID() MethodID { return IDQueueDeclareOk }
 // Parse implements Method.
 func (m *QueueDeclareOk) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.Queue = string(d.short())
+	m.Queue = d.text()
 	m.MessageCount = d.uint32()
 	m.ConsumerCount = d.uint32()
 	return d.finishMethod(IDQueueDeclareOk)
@@ -1007,9 +1007,9 @@ func (*QueueBind) ID() MethodID { return IDQueueBind }
 func (m *QueueBind) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
-	m.Exchange = string(d.short())
-	m.RoutingKey = string(d.short())
+	m.Queue = d.text()
+	m.Exchange = d.text()
+	m.RoutingKey = d.text()
 	bits := d.uint8()
 	m.NoWait = bits&1 != 0
 	m.Arguments = d.table()
@@ -1061,7 +1061,7 @@ func (*QueuePurge) ID() MethodID { return IDQueuePurge }
 func (m *QueuePurge) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
+	m.Queue = d.text()
 	bits := d.uint8()
 	m.NoWait = bits&1 != 0
 	return d.finishMethod(IDQueuePurge)
@@ -1115,7 +1115,7 @@ func (*QueueDelete) ID() MethodID { return IDQueueDelete }
 func (m *QueueDelete) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
+	m.Queue = d.text()
 	bits := d.uint8()
 	m.IfUnused = bits&1 != 0
 	m.IfEmpty = bits&2 != 0
@@ -1171,9 +1171,9 @@ func (*QueueUnbind) ID() MethodID { return IDQueueUnbind }
 func (m *QueueUnbind) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
-	m.Exchange = string(d.short())
-	m.RoutingKey = string(d.short())
+	m.Queue = d.text()
+	m.Exchange = d.text()
+	m.RoutingKey = d.text()
 	m.Arguments = d.table()
 	return d.finishMethod(IDQueueUnbind)
 }
@@ -1276,8 +1276,8 @@ func (*BasicConsume) ID() MethodID { return IDBasicConsume }
 func (m *BasicConsume) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
-	m.ConsumerTag = string(d.short())
+	m.Queue = d.text()
+	m.ConsumerTag = d.text()
 	bits := d.uint8()
 	m.NoLocal = bits&1 != 0
 	m.NoAck = bits&2 != 0
@@ -1310,7 +1310,7 @@ func (*BasicConsumeOk) ID() MethodID { return IDBasicConsumeOk }
 // Parse implements Method.
 func (m *BasicConsumeOk) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.ConsumerTag = string(d.short())
+	m.ConsumerTag = d.text()
 	return d.finishMethod(IDBasicConsumeOk)
 }
 
@@ -1334,7 +1334,7 @@ func (*BasicCancel) ID() MethodID { return IDBasicCancel }
 // Parse implements Method.
 func (m *BasicCancel) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.ConsumerTag = string(d.short())
+	m.ConsumerTag = d.text()
 	bits := d.uint8()
 	m.NoWait = bits&1 != 0
 	return d.finishMethod(IDBasicCancel)
@@ -1360,7 +1360,7 @@ func (*BasicCancelOk) ID() MethodID { return IDBasicCancelOk }
 // Parse implements Method.
 func (m *BasicCancelOk) Parse(args []byte) error {
 	d := decoder{rest: args}
-	m.ConsumerTag = string(d.short())
+	m.ConsumerTag = d.text()
 	return d.finishMethod(IDBasicCancelOk)
 }
 
@@ -1421,7 +1421,7 @@ func (*BasicReturn) ID() MethodID { return IDBasicReturn }
 func (m *BasicReturn) Parse(args []byte) error {
 	d := decoder{rest: args}
 	m.ReplyCode = ReplyCode(d.uint16())
-	m.ReplyText = string(d.short())
+	m.ReplyText = d.text()
 	m.Exchange = d.short()
 	m.RoutingKey = d.short()
 	return d.finishMethod(IDBasicReturn)
@@ -1487,7 +1487,7 @@ func (*BasicGet) ID() MethodID { return IDBasicGet }
 func (m *BasicGet) Parse(args []byte) error {
 	d := decoder{rest: args}
 	_ = d.uint16()
-	m.Queue = string(d.short())
+	m.Queue = d.text()
 	bits := d.uint8()
 	m.NoAck = bits&1 != 0
 	return d.finishMethod(IDBasicGet)
@@ -1548,7 +1548,7 @@ func (*BasicGetEmpty) ID() MethodID { return IDBasicGetEmpty }
 // Parse implements Method.
 func (m *BasicGetEmpty) Parse(args []byte) error {
 	d := decoder{rest: args}
-	_ = string(d.short())
+	_ = d.text()
 	return d.finishMethod(IDBasicGetEmpty)
 }
 

@@ -30,7 +30,7 @@ var kinds = map[string]kind{
 	"longlong": {"uint64", "0", "d.uint64()", "binary.BigEndian.AppendUint64(dst, %s)"},
 	"code":     {"ReplyCode", "0", "ReplyCode(d.uint16())", "binary.BigEndian.AppendUint16(dst, uint16(%s))"},
 	"method":   {"MethodID", "0", "MethodID(d.uint32())", "binary.BigEndian.AppendUint32(dst, uint32(%s))"},
-	"shortstr": {"string", `""`, "string(d.short())", "appendShort(dst, %s)"},
+	"shortstr": {"string", `""`, "d.text()", "appendShort(dst, %s)"},
 	"longstr":  {"string", `""`, "string(d.long())", "appendLong(dst, %s)"},
 	"view":     {"[]byte", `""`, "d.short()", "appendShort(dst, %s)"},
 	"table":    {"RawTable", `""`, "d.table()", "appendLong(dst, %s)"},
