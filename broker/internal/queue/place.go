@@ -1,0 +1,74 @@
+package queue
+
+import "github.com/harelane/harelane/broker/internal/store"
+
+// Place names one message of a queue.
+type Place struct {
+	lane *Lane
+	seq  uint64
+}
+
+// ID tells the message from all others of its queue.
+func (p Place) ID() uint64 { return p.seq<<8 | uint64(p.lane.priority) }
+
+// Stored says where the store has the message, for the caller to load it.
+func (p Place) Stored() (*store.Lane, uint64) { return p.lane.stored, p.seq }
+
+// Message returns the message, or nil if it has to be loaded first.
+func (p Place) Message() store.Message { return p.lane.stored.Get(p.seq) }
+
+// Time is about when the message arrived, without loading it.
+func (p Place) Time() int64 { return p.lane.stored.Time(p.seq) }
+
+// MayExpire reports whether the message may have a TTL of its own, without loading it.
+func (p Place) MayExpire() bool { return p.lane.stored.Expiring() }
+
+// Seen reports whether the message may have been delivered before.
+func (p Place) Seen() bool { return p.lane.stored.Seen(p.seq) }
+
+// MarkSeen notes a delivery.
+func (p Place) MarkSeen() { p.lane.stored.MarkSeen(p.seq) }
+
+// Returns is how often CountReturn was called.
+func (p Place) Returns() int { return p.lane.stored.Returns(p.seq) }
+
+// CountReturn charges the message with a delivery that came back.
+func (p Place) CountReturn() { p.lane.stored.CountReturn(p.seq) }
+
+// Held is a message that is still stored but no longer ready. It ends with Remove or Return.
+type Held struct {
+	Place
+	Size int // of the body
+}
+
+// Take holds m, the ready message at this place.
+func (p Place) Take(m store.Message) Held {
+	l, size := p.lane, len(m.Body())
+	if p.seq < l.cursor {
+		l.returned.remove(p.seq)
+	} else {
+		for ; l.cursor < p.seq; l.cursor++ {
+			l.returned.add(l.cursor)
+		}
+		l.cursor++
+	}
+	l.heldBytes += int64(size)
+	l.queue.ready--
+	l.queue.readyBytes -= int64(size)
+	return Held{p, size}
+}
+
+// Remove deletes the message.
+func (h Held) Remove() {
+	h.lane.heldBytes -= int64(h.Size)
+	h.lane.stored.Remove(h.seq, h.Size)
+}
+
+// Return makes the message ready again, in its original position.
+func (h Held) Return() {
+	l := h.lane
+	l.returned.add(h.seq)
+	l.heldBytes -= int64(h.Size)
+	l.queue.ready++
+	l.queue.readyBytes += int64(h.Size)
+}

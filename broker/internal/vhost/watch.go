@@ -1,0 +1,114 @@
+package vhost
+
+import (
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"go.uber.org/zap"
+)
+
+const watchEvery = 250 * time.Millisecond
+
+// gate holds publishers back. Its channel is closed when it is lifted or its reason changes.
+type gate struct {
+	lifted chan struct{}
+	alarm  string
+}
+
+// Gate tells whether messages may be published now. If wait is not nil, wait for it and ask again.
+// alarm is empty while the disk merely catches up; otherwise it is a reason to tell the client.
+func (n *Node) Gate() (wait <-chan struct{}, alarm string) {
+	if g := n.gate.Load(); g != nil {
+		return g.lifted, g.alarm
+	}
+	return nil, ""
+}
+
+func (n *Node) updateGate() {
+	alarm := ""
+	if _, _, low := n.store.Space(); low {
+		alarm = "low on disk"
+	} else if n.memory.raised {
+		alarm = "low on memory"
+	}
+	old := n.gate.Load()
+	switch shut := alarm != "" || n.store.Crowded(); {
+	case shut && old != nil && old.alarm == alarm, !shut && old == nil:
+		return
+	case shut:
+		n.gate.Store(&gate{make(chan struct{}), alarm})
+	default:
+		n.gate.Store(nil)
+	}
+	if old != nil {
+		close(old.lifted)
+	}
+}
+
+type memoryAlarm struct {
+	limit, used int64
+	raised      bool
+}
+
+func newMemoryAlarm(limit int64) memoryAlarm {
+	if limit == 0 {
+		available, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+		limit = int64(available / 10 * 8)
+	}
+	return memoryAlarm{limit: limit, used: memoryUsed()}
+}
+
+// exceeded clears at a lower level than sets it.
+func (m memoryAlarm) exceeded(used int64) bool {
+	return m.limit > 0 && (used > m.limit || m.raised && used > m.limit/10*9)
+}
+
+func memoryUsed() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}
+
+// watch does what depends on the clock alone.
+func (n *Node) watch() {
+	ticker := time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-n.stop:
+			return
+		case <-ticker.C:
+		}
+		n.checkMemory()
+		n.lock()
+		n.dedup.forget(n.now)
+		for c := range n.clients {
+			for s := range c.sessions {
+				s.checkTimeout()
+			}
+		}
+		n.unlock()
+	}
+}
+
+// checkMemory may read n.memory without the lock, being its only writer.
+func (n *Node) checkMemory() {
+	used := memoryUsed()
+	if n.memory.exceeded(used) {
+		debug.FreeOSMemory() // Garbage is no reason to block anybody.
+		used = memoryUsed()
+	}
+	raised, was := n.memory.exceeded(used), n.memory.raised
+	n.lock()
+	n.memory.used, n.memory.raised = used, raised
+	n.unlock()
+	switch {
+	case raised && !was:
+		n.logger.Warn("low on memory: publishers are blocked until it clears",
+			zap.Int64("used", used), zap.Int64("limit", n.memory.limit), zap.Error(n.store.Checkpoint()))
+	case was && !raised:
+		n.logger.Info("enough memory again: publishers may go on")
+	}
+}
