@@ -15,6 +15,7 @@ import (
 // Broker is an empty broker that no other test sees.
 type Broker struct {
 	rabbitmq.Endpoint
+	MetricsAddr string // empty on RabbitMQ
 
 	t           testing.TB
 	start, stop func() error

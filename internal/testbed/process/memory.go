@@ -5,33 +5,34 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"testing"
 )
 
-// RSS returns the resident memory of the running process, in bytes.
-func (p *Process) RSS() int64 {
-	p.t.Helper()
-	return p.memory("VmRSS:")
-}
+// RSS returns the resident memory of the running program, in bytes.
+func (p *Process) RSS() int64 { return RSS(p.t, p.PID()) }
 
-// PeakRSS returns the most resident memory that the running process has held, in bytes.
-func (p *Process) PeakRSS() int64 {
-	p.t.Helper()
-	return p.memory("VmHWM:")
-}
+// PeakRSS returns the most resident memory that the running program has held, in bytes.
+func (p *Process) PeakRSS() int64 { return PeakRSS(p.t, p.PID()) }
 
-func (p *Process) memory(field string) int64 {
-	p.t.Helper()
+// RSS is Process.RSS for any process.
+func RSS(t testing.TB, pid int) int64 { return memory(t, pid, "VmRSS:") }
+
+// PeakRSS is Process.PeakRSS for any process.
+func PeakRSS(t testing.TB, pid int) int64 { return memory(t, pid, "VmHWM:") }
+
+func memory(t testing.TB, pid int, field string) int64 {
+	t.Helper()
 	if runtime.GOOS != "linux" {
-		p.t.Skip("measuring memory needs Linux's /proc")
+		t.Skip("measuring memory needs Linux's /proc")
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
-		p.t.Fatalf("read the memory of %s: %v", p, err)
+		t.Fatalf("read the memory of process %d: %v", pid, err)
 	}
 	_, rest, _ := strings.Cut(string(status), field)
 	var kib int64
 	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		p.t.Fatalf("read %s of %s: %v", field, p, err)
+		t.Fatalf("read %s of process %d: %v", field, pid, err)
 	}
 	return kib << 10
 }

@@ -129,6 +129,9 @@ func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
 // Process returns the running node, for signals and measurements.
 func (s *Server) Process() *os.Process { return s.node.process }
 
+// Exited reports whether the node has ended, by itself or not.
+func (s *Server) Exited() bool { return s.node.exited() }
+
 // Start starts a stopped node, and returns once it is ready.
 func (s *Server) Start() error {
 	node, err := s.spawn("lib/rabbitmq/sbin/rabbitmq-server")
