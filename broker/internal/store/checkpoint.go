@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+
+	"github.com/harelane/harelane/broker/internal/disk"
 )
 
 // job is one run of messages that a checkpoint writes: part of a lane's tail, or the live rest of
@@ -47,6 +49,11 @@ func (s *Store) cut(clean bool) (m *manifest, states map[*Lane]*laneState, err e
 	if err := s.commit(func() { m, states = s.capture(clean) }); err != nil {
 		return nil, nil, err
 	}
+	if s.log.begun { // A mark that met a full disk may count at replay, so it must count here too.
+		if err := s.writeBatch(&batch{}); err != nil {
+			return nil, nil, err
+		}
+	}
 	if s.log.place.lap == s.savedLap { // Otherwise the other file is still needed.
 		s.log.place = s.log.place.nextLap()
 		s.mu.Lock()
@@ -72,17 +79,21 @@ func (s *Store) capture(clean bool) (*manifest, map[*Lane]*laneState) {
 
 func (s *Store) save(m *manifest, states map[*Lane]*laneState) error {
 	s.mu.Lock()
-	jobs := s.planTails(states)
+	tails := s.planTails(states)
+	jobs := tails
 	if !m.clean {
-		jobs = append(jobs, s.planRewrites(states)...)
+		jobs = slices.Concat(tails, s.planRewrites(states))
 	}
 	s.mu.Unlock()
 
-	var written []*segment
-	err := s.withReserve(func() (err error) {
-		written, err = s.writeJobs(jobs)
-		return err
-	})
+	written, err := s.writeJobs(jobs)
+	if disk.IsFull(err) {
+		jobs = tails // Rewrites can wait.
+		err = s.withReserve(func() (err error) {
+			written, err = s.writeJobs(jobs)
+			return err
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -139,7 +150,7 @@ func (s *Store) writeJobs(jobs []*job) ([]*segment, error) {
 	slices.SortFunc(jobs, func(a, b *job) int {
 		return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.state.id, b.state.id), cmp.Compare(a.start, b.start))
 	})
-	w := &segmentWriter{store: s}
+	w := &segmentWriter{store: s, folder: s.folder}
 	var err error
 	for _, j := range jobs {
 		if err = s.writeJob(w, j); err == nil && j.bytes >= s.budget.small {

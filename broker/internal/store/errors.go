@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // ErrClosed is returned to those who wait on a store that was closed.
@@ -27,4 +28,9 @@ func (s *Store) damage(name string, offset int64, cause string) error {
 func isDamage(err error) bool {
 	var damage *DamageError
 	return errors.As(err, &damage)
+}
+
+// unreadable reports a bad sector, or a checksum failure in the file system itself.
+func unreadable(err error) bool {
+	return errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EBADMSG)
 }

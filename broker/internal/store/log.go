@@ -50,15 +50,14 @@ type logWriter struct {
 	files [2]disk.File
 	sizes [2]int64
 	place logPlace
+	begun bool // part of a batch may stand at place
 	chunk []byte
 }
 
 // write puts the batch at the current place. It can be repeated until sync is called.
 func (w *logWriter) write(b *batch) error {
 	end := w.place.after(b.size()).offset
-	if err := w.grow(end); err != nil {
-		return err
-	}
+	w.begun = true
 	var sum uint32
 	for piece := range b.pieces() {
 		sum = crc32.Update(sum, castagnoli, piece)
@@ -82,8 +81,10 @@ func (w *logWriter) write(b *batch) error {
 	}
 	// Whole pages spare the kernel from reading the old contents first.
 	w.chunk = append(out, zeros[:end-at-int64(len(out))]...)
-	_, err := file.WriteAt(w.chunk, at)
-	return err
+	if _, err := file.WriteAt(w.chunk, at); err != nil {
+		return err
+	}
+	return w.grow(end)
 }
 
 // grow writes zeros beyond a small batch that lengthens the file, so that those after it need not.
@@ -94,7 +95,7 @@ func (w *logWriter) grow(end int64) error {
 	}
 	n, err := w.files[i].WriteAt(zeros[:min(end, logChunk)], end)
 	if disk.IsFull(err) {
-		return nil // The batch itself may still fit.
+		return nil // The batch itself did fit.
 	}
 	w.sizes[i] = end + int64(n)
 	return err
@@ -105,7 +106,7 @@ func (w *logWriter) sync(b *batch) error {
 	if err := w.files[i].Sync(); err != nil {
 		return err
 	}
-	w.place = w.place.after(b.size())
+	w.place, w.begun = w.place.after(b.size()), false
 	w.sizes[i] = max(w.sizes[i], w.place.offset)
 	return nil
 }

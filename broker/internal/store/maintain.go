@@ -5,13 +5,10 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/harelane/harelane/broker/internal/disk"
 )
 
 const (
 	maintainEvery = 500 * time.Millisecond
-	reserveName   = "reserve"
 	// batchBudget is how much may wait for the next commit before publishers are held back.
 	batchBudget = 4 << 20
 )
@@ -44,11 +41,6 @@ func (s *Store) checkpointDue() bool {
 // Crowded reports that the disk is behind, and no messages should be added until OnChange is called.
 func (s *Store) Crowded() bool {
 	return s.unsaved >= 2*s.budget.memory || s.logUsed >= s.budget.log*5/4 || s.open.size() >= batchBudget
-}
-
-// Space tells the free space at the last look, the least that is wanted, and whether it is too low.
-func (s *Store) Space() (free, limit int64, low bool) {
-	return s.freeSpace, s.budget.free, s.lowOnSpace
 }
 
 // Maintain frees disk space, runs a checkpoint if one is due, and updates Space. Call it without
@@ -87,71 +79,4 @@ func (s *Store) maintainLoop() {
 		}
 		failing = err != nil
 	}
-}
-
-// checkSpace raises or clears the alarm. It clears at a higher level than sets it, and only with the
-// reserve in place and the folder in good order.
-func (s *Store) checkSpace(tidy bool) error {
-	free, _, err := s.fs.Space()
-	if err != nil {
-		return err
-	}
-	s.reserving.Lock()
-	defer s.reserving.Unlock()
-	plenty := s.budget.free * 5 / 4
-	if !s.reserved && tidy && free >= plenty+s.budget.log {
-		if err = s.makeReserve(); err == nil {
-			free -= s.budget.log
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.freeSpace = free
-	s.setLowOnSpace(!s.reserved || free < s.budget.free || s.lowOnSpace && free < plenty)
-	return err
-}
-
-func (s *Store) setLowOnSpace(low bool) {
-	if low == s.lowOnSpace {
-		return
-	}
-	s.lowOnSpace = low
-	if low {
-		s.logger.Warn("low on disk: publishers are blocked until queues drain or space is added", zap.String("folder", s.fs.Path("")))
-	} else {
-		s.logger.Info("enough disk again: publishers may go on")
-	}
-	s.onChange()
-}
-
-// makeReserve sets space aside, so that draining works even when another program fills the disk.
-func (s *Store) makeReserve() error {
-	f, err := s.fs.Create(reserveName)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(f.Allocate(s.budget.log), f.Close()); err != nil {
-		return errors.Join(err, s.remove(reserveName))
-	}
-	s.reserved = true
-	return nil
-}
-
-// withReserve runs write and, if the disk is full, gives up the reserve and runs it again.
-func (s *Store) withReserve(write func() error) error {
-	err := write()
-	if !disk.IsFull(err) {
-		return err
-	}
-	s.reserving.Lock()
-	s.reserved = false
-	freed := s.fs.Remove(reserveName) == nil
-	s.mu.Lock()
-	s.setLowOnSpace(true)
-	s.mu.Unlock()
-	s.reserving.Unlock()
-	if !freed {
-		return err
-	}
-	return write()
 }

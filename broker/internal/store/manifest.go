@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"maps"
 	"math/bits"
 	"slices"
@@ -169,8 +170,12 @@ func (s *Store) writeManifest(m *manifest) error {
 	return s.syncDir()
 }
 
-func (s *Store) readManifest() (*manifest, error) {
+// manifestBytes returns the file, with zeros for a copy that the drive cannot read.
+func (s *Store) manifestBytes() ([]byte, error) {
 	f, err := s.fs.Open(manifestName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, s.damage(manifestName, 0, "the file is missing")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -180,14 +185,24 @@ func (s *Store) readManifest() (*manifest, error) {
 		return nil, err
 	}
 	b := make([]byte, size)
-	if _, err := f.ReadAt(b, 0); err != nil {
+	for _, half := range [][2]int64{{0, size / 2}, {size / 2, size}} {
+		if _, err := f.ReadAt(b[half[0]:half[1]], half[0]); err != nil && !unreadable(err) {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (s *Store) readManifest() (*manifest, error) {
+	b, err := s.manifestBytes()
+	if err != nil {
 		return nil, err
 	}
-	m, err := decodeManifest(b[:size/2])
+	m, err := decodeManifest(b[:len(b)/2])
 	if !errors.Is(err, errBadManifest) {
 		return m, err
 	}
-	if m, err = decodeManifest(b[size/2:]); errors.Is(err, errBadManifest) {
+	if m, err = decodeManifest(b[len(b)/2:]); errors.Is(err, errBadManifest) {
 		return nil, s.damage(manifestName, 0, "both of its copies fail their checksums")
 	}
 	s.logger.Warn("the manifest's first copy is damaged, so its second is used; check the disk",

@@ -88,39 +88,69 @@ func (b *batch) put(key string, value []byte) {
 	b.records = appendBytes(appendBytes(append(b.records, opPut), key), value)
 }
 
-// replay applies a batch's payload, and reports whether all of it made sense.
-func (s *Store) replay(payload []byte) bool {
-	d := decoder{rest: payload}
-	var last Message
-	for len(d.rest) > 0 && !d.bad {
-		ok := true
-		switch op := d.number(); op {
+// record is a decoded record; which fields it has depends on op.
+type record struct {
+	op, lane, seq uint64
+	size          int64
+	message       Message
+	key           string
+	value         []byte
+}
+
+// decodeBatch calls apply with each record of a payload, in memory of its own, until apply returns
+// false. It reports whether all records were well formed and applied.
+func decodeBatch(payload []byte, apply func(*record) bool) bool {
+	var r record
+	for d := (decoder{rest: payload}); len(d.rest) > 0; {
+		switch r.op = d.number(); r.op {
 		case opAppend, opRepeat:
-			lane, seq := s.Lane(d.number(), true), d.number()
-			if op == opAppend {
-				last = slices.Clone(d.bytes())
+			r.lane, r.seq = d.number(), d.number()
+			if r.op == opAppend {
+				r.message = slices.Clone(d.bytes())
 			}
-			if ok = seq == lane.Next() && last.wellFormed(); ok {
-				lane.append(last)
-			}
-		case opRemove:
-			ok = s.Lane(d.number(), true).remove(d.number(), int64(d.number()))
+			r.op, d.bad = opAppend, d.bad || !r.message.wellFormed()
+		case opRemove, opTruncate:
+			r.lane, r.seq, r.size = d.number(), d.number(), int64(d.number())
 		case opReturn:
-			ok = s.Lane(d.number(), true).countReturn(d.number())
-		case opTruncate:
-			ok = s.Lane(d.number(), true).truncate(d.number(), int64(d.number()))
+			r.lane, r.seq = d.number(), d.number()
 		case opDrop:
-			s.Lane(d.number(), true).drop()
+			r.lane = d.number()
 		case opPut:
-			s.put(string(d.bytes()), append([]byte{}, d.bytes()...))
+			r.key, r.value = string(d.bytes()), append([]byte{}, d.bytes()...)
 		case opDelete:
-			s.put(string(d.bytes()), nil)
+			r.key, r.value = string(d.bytes()), nil
 		default:
-			ok = false
+			return false
 		}
-		d.bad = d.bad || !ok
+		if d.bad || !apply(&r) {
+			return false
+		}
 	}
-	return !d.bad
+	return true
+}
+
+// apply redoes a record, and reports whether it fits the state.
+func (s *Store) apply(r *record) bool {
+	if r.op == opPut || r.op == opDelete {
+		s.put(r.key, r.value)
+		return true
+	}
+	switch lane := s.Lane(r.lane, true); r.op {
+	case opAppend:
+		if r.seq != lane.Next() {
+			return false
+		}
+		lane.append(r.message)
+	case opRemove:
+		return lane.remove(r.seq, r.size)
+	case opReturn:
+		return lane.countReturn(r.seq)
+	case opTruncate:
+		return lane.truncate(r.seq, r.size)
+	case opDrop:
+		lane.drop()
+	}
+	return true
 }
 
 func appendNumbers(dst []byte, numbers ...uint64) []byte {

@@ -49,10 +49,11 @@ func (s *Store) restart() error {
 	return s.save(m, states)
 }
 
+// random sets the top bit, so that the number is never anyFolder and always encodes to one length.
 func random() uint64 {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // It never fails.
-	return le.Uint64(b[:])
+	return le.Uint64(b[:]) | 1<<63
 }
 
 // create starts a new folder, unless it holds the remains of an old one.
@@ -94,24 +95,34 @@ func (s *Store) openLog(i int) error {
 	return err
 }
 
+// checkLog opens a log file, which must be as long as the manifest knows it.
+func (s *Store) checkLog(i int, m *manifest) error {
+	if err := s.openLog(i); err != nil {
+		return err
+	}
+	if s.log.sizes[i] < m.logSizes[i] && !m.clean {
+		return s.damage(logNames[i], s.log.sizes[i], "the file is cut short")
+	}
+	return nil
+}
+
 func (s *Store) load(names []string) error {
 	m, err := s.readManifest()
 	if err != nil {
 		return err
 	}
 	s.adopt(m)
-	for i, least := range m.logSizes {
-		if err := s.openLog(i); err != nil {
+	for i := range logNames {
+		if err := s.checkLog(i, m); err != nil {
 			return err
-		}
-		if s.log.sizes[i] < least && !m.clean {
-			return s.damage(logNames[i], s.log.sizes[i], "the file is cut short")
 		}
 	}
-	if !m.clean {
-		if err := s.replayLog(m.start); err != nil {
-			return err
-		}
+	// Also after a clean stop: a commit may have slipped in behind its manifest.
+	replayed, err := s.replayLog(m.start)
+	if err != nil {
+		return err
+	}
+	if replayed || !m.clean {
 		for _, l := range s.lanes {
 			l.seen = l.Next() // Deliveries are not logged, and may run ahead of the sync.
 		}
@@ -148,6 +159,5 @@ func (s *Store) tidy(names []string) error {
 			}
 		}
 	}
-	// It is made again if there is room, and until then its space serves the first checkpoint.
-	return s.remove(reserveName)
+	return s.findReserve(names)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -25,8 +26,9 @@ func parseBatchHeader(b []byte, offset int64) (batchInfo, bool) {
 
 // logReader reads the log's files through one buffer.
 type logReader struct {
-	log    *logWriter
-	buffer []byte
+	log     *logWriter
+	buffer  []byte
+	lenient bool // what the drive cannot read counts as absent
 }
 
 // read returns up to length bytes, which last until the next read.
@@ -37,6 +39,9 @@ func (r *logReader) read(file int, offset int64, length int) ([]byte, error) {
 	}
 	r.buffer = slices.Grow(r.buffer[:0], length)[:length]
 	_, err := r.log.files[file].ReadAt(r.buffer, offset)
+	if r.lenient && unreadable(err) {
+		return nil, nil
+	}
 	return r.buffer, err
 }
 
@@ -52,58 +57,55 @@ func (r *logReader) batchAt(at logPlace) (payload []byte, whole bool, err error)
 	return payload, len(payload) == info.length && crc32.Checksum(payload, castagnoli) == info.sum, err
 }
 
-// findLater looks, from a place to the end of its file, for a batch of that lap with a higher number.
-func (r *logReader) findLater(from logPlace) (logPlace, bool, error) {
-	for offset := from.offset; offset < r.log.sizes[from.file()]; offset += logChunk {
-		chunk, err := r.read(from.file(), offset, logChunk)
+// headers calls visit for every header from an offset of a file on, until visit returns false.
+// visit must not read.
+func (r *logReader) headers(file int, from int64, visit func(batchInfo) bool) error {
+	for offset := from; offset < r.log.sizes[file]; offset += logChunk {
+		chunk, err := r.read(file, offset, logChunk)
 		if err != nil {
-			return logPlace{}, false, err
+			return err
 		}
 		for at := 0; at < len(chunk); at += pageSize {
-			info, ok := parseBatchHeader(chunk[at:], offset+int64(at))
-			if p := info.place; ok && p.salt == from.salt && p.lap == from.lap && p.number > from.number {
-				return p, true, nil
+			if info, ok := parseBatchHeader(chunk[at:], offset+int64(at)); ok && !visit(info) {
+				return nil
 			}
 		}
-	}
-	return logPlace{}, false, nil
-}
-
-// replayLog applies the batches from the manifest's place on. They fill at most two laps.
-func (s *Store) replayLog(at logPlace) error {
-	r := &logReader{log: s.log}
-	for range 2 {
-		end, torn, err := s.replayLap(r, at)
-		if err != nil {
-			return err
-		}
-		at = end.nextLap()
-		_, goesOn, err := r.batchAt(at)
-		if err != nil {
-			return err
-		}
-		if goesOn {
-			continue
-		}
-		// A later batch in the next lap: either this lap's last batch or the next one's first is lost.
-		if _, found, err := r.findLater(at); err != nil {
-			return err
-		} else if found && torn == nil {
-			return s.damage(logNames[at.file()], 0, fmt.Sprintf(
-				"a synced batch is unreadable, here or at offset %d of %s", end.offset, logNames[end.file()]))
-		} else if found {
-			return s.damage(logNames[end.file()], end.offset, "a synced batch is unreadable")
-		}
-		if torn == nil {
-			end = at
-			if torn, _, err = r.batchAt(at); err != nil {
-				return err
-			}
-		}
-		s.keepTornTail(end, torn)
-		break
 	}
 	return nil
+}
+
+// hasLater looks, from a place to the end of its file, for a batch of that lap with a higher number.
+func (r *logReader) hasLater(from logPlace) (found bool, err error) {
+	err = r.headers(from.file(), from.offset, func(info batchInfo) bool {
+		found = info.place.salt == from.salt && info.place.lap == from.lap && info.place.number > from.number
+		return !found
+	})
+	return found, err
+}
+
+// replayLog applies the batches from the manifest's place on, and reports whether there were any.
+// They fill at most two laps.
+func (s *Store) replayLog(start logPlace) (replayed bool, err error) {
+	r := &logReader{log: s.log}
+	first, torn, err := s.replayLap(r, start)
+	if err != nil {
+		return false, err
+	}
+	second, tornLater, err := s.replayLap(r, first.nextLap())
+	var damage *DamageError
+	if errors.As(err, &damage) && damage.Offset == 0 {
+		// The batch that is lost is the last of one lap or the first of the next.
+		damage.Cause += fmt.Sprintf(", here or at offset %d of %s", first.offset, logNames[first.file()])
+	}
+	if err != nil {
+		return false, err
+	}
+	if second.offset > 0 || tornLater != nil {
+		s.keepTornTail(second, tornLater)
+	} else {
+		s.keepTornTail(first, torn)
+	}
+	return second.number > start.number, nil
 }
 
 // replayLap applies whole batches, and returns where they end and what was begun there.
@@ -115,13 +117,13 @@ func (s *Store) replayLap(r *logReader, at logPlace) (end logPlace, torn []byte,
 		}
 		if !whole {
 			torn = slices.Clone(payload)
-			_, found, err := r.findLater(at)
+			found, err := r.hasLater(at)
 			if found {
 				err = s.damage(logNames[at.file()], at.offset, "a synced batch is unreadable")
 			}
 			return at, torn, err
 		}
-		if !s.replay(payload) {
+		if !decodeBatch(payload, s.apply) {
 			return at, nil, s.damage(logNames[at.file()], at.offset, "a batch does not fit the records before it")
 		}
 		at = at.after(len(payload))

@@ -15,14 +15,14 @@ import (
 
 // A segment is an immutable file of blocks. A block holds messages of one lane, in order:
 //
-//	magic u32 | lane u64 | first seq u64 | end seq u64 | length u32 | payload CRC u32 | header CRC u32
+//	magic u32 | folder u64 | lane u64 | first seq u64 | end seq u64 | length u32 | payload CRC u32 | header CRC u32
 //	payload: for each message, seq - first as a uvarint, then its bytes after their length
 //
-// The header's CRC also covers the folder's identity, the file's number and the block's offset, so
-// a block is valid only where it was written.
+// The header's CRC also covers the file's number and the block's offset, so a block is valid only
+// where it was written.
 const (
-	blockMagic  = 0x53_4c_52_48 // "HRLS"
-	blockHeader = 40
+	blockMagic  = "HRLS"
+	blockHeader = 48
 )
 
 type segment struct {
@@ -39,7 +39,7 @@ func (g *segment) name() string { return fmt.Sprintf("segment-%012d", g.number) 
 func segmentNumber(name string) (uint64, bool) {
 	digits, ok := strings.CutPrefix(name, "segment-")
 	number, err := strconv.ParseUint(digits, 10, 64)
-	return number, ok && err == nil
+	return number, ok && err == nil && name == (&segment{number: number}).name()
 }
 
 // extent is a run of one lane's blocks in a segment.
@@ -82,8 +82,8 @@ type blockInfo struct {
 	sum              uint32
 }
 
-func (s *Store) blockHeaderSum(g *segment, offset int64, header []byte) uint32 {
-	place := le.AppendUint64(le.AppendUint64(le.AppendUint64(make([]byte, 0, 24), s.folder), g.number), uint64(offset))
+func blockHeaderSum(g *segment, offset int64, header []byte) uint32 {
+	place := le.AppendUint64(le.AppendUint64(make([]byte, 0, 16), g.number), uint64(offset))
 	return crc32.Update(crc32.Checksum(place, castagnoli), castagnoli, header[:blockHeader-4])
 }
 
@@ -116,6 +116,8 @@ func (r *extentReader) read(offset, length int64) ([]byte, error) {
 	_, err := r.file.ReadAt(b, offset)
 	if errors.Is(err, io.EOF) {
 		err = r.damage(offset, "the file is cut short")
+	} else if unreadable(err) {
+		err = r.damage(offset, "the drive cannot read it")
 	}
 	return b, err
 }
@@ -125,10 +127,16 @@ func (r *extentReader) header(offset int64) (blockInfo, error) {
 	if err != nil {
 		return blockInfo{}, err
 	}
-	if le.Uint32(b) != blockMagic || le.Uint32(b[36:]) != r.store.blockHeaderSum(r.extent.segment, offset, b) {
+	if string(b[:4]) != blockMagic || le.Uint32(b[44:]) != blockHeaderSum(r.extent.segment, offset, b) {
 		return blockInfo{}, r.damage(offset, "a block's header fails its checksum")
 	}
-	return blockInfo{le.Uint64(b[4:]), le.Uint64(b[12:]), le.Uint64(b[20:]), int64(le.Uint32(b[28:])), le.Uint32(b[32:])}, nil
+	if r.store.folder != anyFolder && r.store.folder != le.Uint64(b[4:]) {
+		return blockInfo{}, r.damage(offset, "the block belongs to another data folder")
+	}
+	return blockInfo{
+		lane: le.Uint64(b[12:]), first: le.Uint64(b[20:]), end: le.Uint64(b[28:]),
+		length: int64(le.Uint32(b[36:])), sum: le.Uint32(b[40:]),
+	}, nil
 }
 
 func (r *extentReader) block(offset int64, info blockInfo) (*block, error) {
@@ -147,14 +155,19 @@ func (r *extentReader) block(offset int64, info blockInfo) (*block, error) {
 	return b, nil
 }
 
+func (r *extentReader) blockAt(offset int64) (blockInfo, *block, error) {
+	info, err := r.header(offset)
+	if err != nil {
+		return info, nil, err
+	}
+	b, err := r.block(offset, info)
+	return info, b, err
+}
+
 // each calls visit for every message of the extent, dead ones too.
 func (r *extentReader) each(visit func(seq uint64, m Message) error) error {
 	for offset := r.extent.offset; offset < r.extent.offset+r.extent.size; {
-		info, err := r.header(offset)
-		if err != nil {
-			return err
-		}
-		b, err := r.block(offset, info)
+		info, b, err := r.blockAt(offset)
 		if err != nil {
 			return err
 		}

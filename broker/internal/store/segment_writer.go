@@ -9,6 +9,7 @@ import (
 // segmentWriter fills new segment files with extents, one lane after another. It needs no lock.
 type segmentWriter struct {
 	store   *Store
+	folder  uint64
 	written []*segment
 
 	file    disk.File
@@ -68,10 +69,10 @@ func (w *segmentWriter) endBlock() error {
 	w.inBlock = false
 	whole := w.buffer[w.blockAt:]
 	payload := whole[blockHeader:]
-	h := le.AppendUint32(whole[:0], blockMagic)
+	h := le.AppendUint64(append(whole[:0], blockMagic...), w.folder)
 	h = le.AppendUint64(le.AppendUint64(le.AppendUint64(h, w.block.lane), w.block.first), w.block.end)
 	h = le.AppendUint32(le.AppendUint32(h, uint32(len(payload))), crc32.Checksum(payload, castagnoli))
-	le.PutUint32(whole[len(h):], w.store.blockHeaderSum(w.segment, w.segment.size-int64(len(whole)), h))
+	le.PutUint32(whole[len(h):], blockHeaderSum(w.segment, w.segment.size-int64(len(whole)), h))
 
 	switch {
 	case w.segment.size >= w.store.budget.segment:

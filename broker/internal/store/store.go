@@ -14,11 +14,13 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"sync"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
 	"github.com/harelane/harelane/broker/internal/disk"
@@ -40,7 +42,7 @@ type Store struct {
 	logger  *zap.Logger
 	budget  budget
 	manual  bool
-	folder  uint64 // random identity of the folder, which seeds segment checksums
+	folder  uint64 // random identity of the folder, which every block bears
 	durable atomic.Uint64
 
 	commitNow, commitSoon, checkpointNow chan struct{}
@@ -57,7 +59,7 @@ type Store struct {
 	sealed     batch // being written; it stays here while the disk has no room for it
 
 	reserving sync.Mutex
-	reserved  bool
+	reserved  int64 // the size of the reserve file
 
 	mu         sync.Mutex
 	changed    *sync.Cond
@@ -83,6 +85,10 @@ func Open(fs disk.FS, opt Options) (*Store, error) {
 	}
 	if err := s.recover(); err != nil {
 		s.log.close()
+		if disk.IsFull(err) {
+			err = fmt.Errorf("the disk is too full to start: %w; nothing is lost: free %s beside %s and start again",
+				err, humanize.IBytes(uint64(s.budget.log)), fs.Path(""))
+		}
 		return nil, err
 	}
 	if !s.manual {
