@@ -1,0 +1,145 @@
+package consumer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/harelane/harelane/pkg/service"
+)
+
+// maxDiscard is how much of an unwanted response is read to keep its connection.
+const maxDiscard = 256 << 10
+
+// webhook is the handler that delivers each message by HTTP POST.
+type webhook struct {
+	target *url.URL
+	// transport is used with no http.Client around it, so no redirect is followed.
+	transport *http.Transport
+	fixed     http.Header
+	signers   []*standardwebhooks.Webhook
+}
+
+func newWebhook(cfg *Config) (*webhook, error) {
+	target, err := url.Parse(cfg.WebhookURL.Reveal())
+	if err != nil || (target.Scheme != "http" && target.Scheme != "https") || target.Hostname() == "" {
+		return nil, service.BadSetting("WEBHOOK_URL", cfg.WebhookURL, "a URL such as https://example.com/jobs")
+	}
+	fixed, err := parseWebhookHeaders(cfg.WebhookHeaders)
+	if err != nil {
+		return nil, err
+	}
+	if target.User != nil && fixed.Get("Authorization") == "" {
+		password, _ := target.User.Password()
+		(&http.Request{Header: fixed}).SetBasicAuth(target.User.Username(), password)
+	}
+	w := &webhook{target: target, fixed: fixed, transport: newTransport(cfg.Workers)}
+	for _, secret := range cfg.WebhookSecrets {
+		signer, err := standardwebhooks.NewWebhook(secret.Reveal())
+		if err != nil {
+			return nil, service.BadSetting("WEBHOOK_SECRET", secret,
+				"whsec_ and a key in base64, as printed by: echo whsec_$(openssl rand -base64 32)")
+		}
+		w.signers = append(w.signers, signer)
+	}
+	return w, nil
+}
+
+func newTransport(workers int) *http.Transport {
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout:    10 * time.Second,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConnsPerHost:    workers,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+		DisableCompression:     true,
+	}
+}
+
+func (w *webhook) handle(ctx context.Context, m *Message) error {
+	request := http.Request{
+		Method:        http.MethodPost,
+		URL:           w.target,
+		Header:        w.headersFor(m),
+		ContentLength: int64(len(m.Body)),
+	}
+	if len(m.Body) > 0 {
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Body)), nil }
+		request.Body, _ = request.GetBody()
+	}
+	response, err := w.transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		return Unavailable(w.explain(err))
+	}
+	defer func() {
+		_, _ = io.CopyN(io.Discard, response.Body, maxDiscard)
+		_ = response.Body.Close()
+	}()
+	if response.StatusCode/100 != 2 {
+		return refusal(response)
+	}
+	if m.wantsReply {
+		output, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+		if err != nil {
+			// The job is done, so it must not run again for the sake of its output.
+			m.replyErr = fmt.Errorf("read the webhook's response: %w", err)
+		}
+		m.Reply(response.Header.Get("Content-Type"), output)
+	}
+	return nil
+}
+
+// explain names the target by its host alone: a path or a query may hold a token.
+func (w *webhook) explain(err error) error {
+	hint := ""
+	if host := w.target.Hostname(); errors.Is(err, syscall.ECONNREFUSED) && (host == "localhost" || host == "127.0.0.1") {
+		hint = " (inside a container, localhost is that container: name the target's service instead)"
+	}
+	return fmt.Errorf("POST to %s: %w%s", w.target.Host, err, hint)
+}
+
+// refusal maps a response other than 2xx to its consequence.
+func refusal(response *http.Response) error {
+	status := response.StatusCode
+	text := strings.TrimSpace(fmt.Sprintf("the webhook answered %d %s", status, http.StatusText(status)))
+	excerpt, _ := io.ReadAll(io.LimitReader(response.Body, maxExcerpt))
+	if status/100 == 3 {
+		text += ": redirects are not followed, so set WEBHOOK_URL to the final address"
+	} else if excerpt = bytes.TrimSpace(excerpt); len(excerpt) > 0 {
+		text += ": " + string(excerpt)
+	}
+	err := errors.New(text)
+	switch status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
+		return Permanent(err)
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		err = Unavailable(err)
+	}
+	return RetryAfter(err, parseRetryAfter(response.Header.Get("Retry-After"), time.Now()))
+}
+
+// parseRetryAfter reads seconds or an HTTP date. Anything else is no wait.
+func parseRetryAfter(value string, now time.Time) time.Duration {
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(date.Sub(now), 0), maxRetryAfter)
+	}
+	// On overflow the error comes with an infinity, which the cap handles.
+	if seconds, _ := strconv.ParseFloat(value, 64); seconds > 0 {
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+	}
+	return 0
+}

@@ -1,0 +1,121 @@
+package consumer
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/harelane/harelane/pkg/service"
+)
+
+const metaPrefix = "X-Meta-"
+
+var (
+	headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+	// A comma starts the next header only before a name and a colon, so values may hold commas.
+	nextHeader = regexp.MustCompile(`,\s*([A-Za-z][-\w]*\s*:(?:[^/]|$))`)
+)
+
+// ownHeaders belong to HTTP or to the consumer. A message's header of such a
+// name is sent as X-Meta-NAME.
+var ownHeaders = map[string]bool{
+	"Authorization": true, "Proxy-Authorization": true, "Cookie": true, "Host": true, "User-Agent": true,
+	"Connection": true, "Proxy-Connection": true, "Keep-Alive": true, "Upgrade": true, "Expect": true,
+	"Te": true, "Trailer": true, "Transfer-Encoding": true, "Accept-Encoding": true,
+	"Content-Length": true, "Content-Type": true, "Content-Encoding": true, "Idempotency-Key": true,
+	"Webhook-Id": true, "Webhook-Timestamp": true, "Webhook-Signature": true,
+}
+
+func parseWebhookHeaders(setting service.Secret) (http.Header, error) {
+	headers := http.Header{}
+	for line := range strings.Lines(nextHeader.ReplaceAllString(setting.Reveal(), "\n$1")) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		name, value, found := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !found || !headerName.MatchString(name) || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, service.BadSetting("WEBHOOK_HEADERS", setting,
+				`"Name: value" pairs on lines or between commas, such as "Authorization: Bearer TOKEN"`)
+		}
+		headers.Add(name, value)
+	}
+	return headers, nil
+}
+
+// headersFor returns the headers of the request for m. Later ones win.
+func (w *webhook) headersFor(m *Message) http.Header {
+	headers := make(http.Header, 8+len(m.Headers))
+	// One array holds the values, which saves an allocation for each.
+	values := make([]string, 0, 10+len(m.Headers))
+	set := func(name, value string) {
+		values = append(values, fieldValue(value))
+		headers[name] = values[len(values)-1 : len(values) : len(values)]
+	}
+	setIfAny := func(name, value string) {
+		if value != "" {
+			set(name, value)
+		}
+	}
+	for name, value := range m.Headers {
+		if headerName.MatchString(name) {
+			set(httpName(name), headerText(value))
+		}
+	}
+	set("User-Agent", "Harelane")
+	setIfAny("Content-Type", m.ContentType)
+	setIfAny("Content-Encoding", m.ContentEncoding)
+	setIfAny("X-Correlation-Id", m.CorrelationID)
+	// With this key, which is not sent, net/http tries again on a new connection
+	// when the target has just closed an idle one.
+	headers["Idempotency-Key"] = nil
+	for name, fixed := range w.fixed {
+		headers[name] = fixed
+	}
+	set("Harelane-Attempt", strconv.Itoa(m.Attempt))
+	set("Harelane-Queue", m.Queue)
+	setIfAny("Harelane-Received-At", receivedAtText(m))
+
+	id, now := fieldValue(m.ID), time.Now()
+	set("Webhook-Id", id)
+	set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
+	signatures := make([]string, len(w.signers))
+	for i, signer := range w.signers {
+		signatures[i], _ = signer.Sign(id, now, m.Body) // It never fails.
+	}
+	setIfAny("Webhook-Signature", strings.Join(signatures, " "))
+	return headers
+}
+
+// httpName undoes what the publisher did to a header's name. That keeps
+// forwarded names with a capital, and writes X-Meta-NAME in lower case.
+func httpName(name string) string {
+	canonical := http.CanonicalHeaderKey(name)
+	forwarded := 'A' <= name[0] && name[0] <= 'Z'
+	standard := name == "traceparent" || name == "tracestate" || strings.HasPrefix(name, "ce-")
+	if (forwarded || standard) && !ownHeaders[canonical] {
+		return canonical
+	}
+	return metaPrefix + canonical
+}
+
+// fieldValue percent-encodes the control characters that a header cannot hold.
+func fieldValue(value string) string {
+	forbidden := func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
+	if strings.ContainsFunc(value, forbidden) {
+		var escaped []byte
+		for _, c := range []byte(value) {
+			if forbidden(rune(c)) {
+				escaped = fmt.Appendf(escaped, "%%%02X", c)
+			} else {
+				escaped = append(escaped, c)
+			}
+		}
+		value = string(escaped)
+	}
+	return strings.Trim(value, " \t") // HTTP would, after the id was signed.
+}
