@@ -93,7 +93,7 @@ func (m *Message) Int(name string) int {
 	case value.CanInt():
 		return int(value.Int())
 	case value.CanUint():
-		return int(value.Uint()) //nolint:gosec // AMQP's unsigned integers have at most 32 bits.
+		return int(value.Uint())
 	}
 	return 0
 }

@@ -108,7 +108,7 @@ func (e *Endpoint) readHosts(c Config) error {
 }
 
 func (e *Endpoint) trust(caFile string) error {
-	pem, err := os.ReadFile(caFile) //nolint:gosec // The operator names the file.
+	pem, err := os.ReadFile(caFile)
 	if err != nil {
 		return fmt.Errorf("RABBIT_CA_FILE is %q; expected a readable file: %w", caFile, err)
 	}

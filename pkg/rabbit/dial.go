@@ -34,7 +34,7 @@ type dialer struct {
 
 // newDialer starts at a random node, so that replicas spread over a cluster.
 func newDialer(endpoint Endpoint, name string) *dialer {
-	return &dialer{endpoint: endpoint, name: name, next: rand.IntN(len(endpoint.Addrs))} //nolint:gosec // Not a secret.
+	return &dialer{endpoint: endpoint, name: name, next: rand.IntN(len(endpoint.Addrs))}
 }
 
 // dial tries each node once. Its error says what to do.

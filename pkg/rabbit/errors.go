@@ -2,6 +2,7 @@ package rabbit
 
 import (
 	"errors"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -12,6 +13,7 @@ var (
 	ErrNoExchange  = errors.New("the exchange does not exist")
 	ErrQueueFull   = errors.New("the queue refused the message, as a full one does")
 	ErrForbidden   = errors.New("the broker does not let this user publish there")
+	ErrTooLarge    = errors.New("the message is larger than the broker allows")
 	ErrInvalid     = errors.New("the message cannot be published")
 	ErrBlocked     = errors.New("the broker is blocking publishers")
 	ErrUnavailable = errors.New("the broker is unavailable")
@@ -47,7 +49,12 @@ func kindOf(err error) error {
 		return ErrNoExchange
 	case amqp.AccessRefused:
 		return ErrForbidden
-	case amqp.PreconditionFailed, amqp.ContentTooLarge:
+	case amqp.ContentTooLarge:
+		return ErrTooLarge
+	case amqp.PreconditionFailed:
+		if strings.Contains(err.Error(), "message size") {
+			return ErrTooLarge
+		}
 		return ErrInvalid
 	}
 	return nil

@@ -22,7 +22,7 @@ type backoff struct{ last time.Duration }
 // wait sleeps for longer than the time before, with jitter. It reports false if ctx ended.
 func (b *backoff) wait(ctx context.Context) bool {
 	b.last = min(max(2*b.last, minBackoff), maxBackoff)
-	timer := time.NewTimer(b.last/2 + rand.N(b.last/2)) //nolint:gosec // Not a secret.
+	timer := time.NewTimer(b.last/2 + rand.N(b.last/2))
 	defer timer.Stop()
 	select {
 	case <-timer.C:

@@ -149,7 +149,7 @@ func (s setting) lookUp(variables map[string]string) (string, error) {
 		if value != "" {
 			return "", fmt.Errorf("%s and %[1]s_FILE are both set; keep one", s.name)
 		}
-		content, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+		content, err := os.ReadFile(path)
 		if err != nil {
 			return "", fmt.Errorf("%s_FILE is %q; expected a readable file: %w", s.name, path, err)
 		}

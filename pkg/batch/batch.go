@@ -1,0 +1,119 @@
+// Package batch splits a file into messages: one per line, or one per element
+// of a JSON array. A file gives the same messages with any kind of line end,
+// with a byte-order mark, with blank lines, or without a final newline.
+package batch
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Item is one message of a batch.
+type Item struct {
+	Body []byte
+	// Line is where it stands in the file, from 1. It is 0 for an element of an array.
+	Line int
+}
+
+// Decode returns r as UTF-8 without a byte-order mark. UTF-16 needs its mark.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// Lines reads a message from each line of r that is not blank, as it goes. It
+// ends with an error at a line that is not text, or is longer than maxBytes.
+func Lines(r io.Reader, maxBytes int) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		scanner := bufio.NewScanner(Decode(r))
+		scanner.Buffer(nil, maxBytes+len("\r\n"))
+		scanner.Split(scanLine)
+		number := 1
+		for ; scanner.Scan() && len(scanner.Bytes()) <= maxBytes; number++ {
+			if !yieldLine(yield, bytes.Clone(scanner.Bytes()), number) {
+				return
+			}
+		}
+		switch err := scanner.Err(); {
+		case errors.Is(err, bufio.ErrTooLong) || len(scanner.Bytes()) > maxBytes:
+			yield(Item{}, fmt.Errorf("line %d is longer than the limit of %d bytes", number, maxBytes))
+		case err != nil:
+			yield(Item{}, fmt.Errorf("read line %d: %w", number, err))
+		}
+	}
+}
+
+// SplitLines is Lines for decoded text in memory, which the items share.
+func SplitLines(text []byte) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for rest, number := text, 1; len(rest) > 0; number++ {
+			advance, line, _ := scanLine(rest, true)
+			if !yieldLine(yield, line, number) {
+				return
+			}
+			rest = rest[advance:]
+		}
+	}
+}
+
+// SplitJSONLines is SplitLines for text in which every line must be JSON.
+func SplitJSONLines(text []byte) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for item, err := range SplitLines(text) {
+			if err == nil {
+				err = checkJSON(item.Body, item.Line)
+			}
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// yieldLine reports whether to go on.
+func yieldLine(yield func(Item, error) bool, line []byte, number int) bool {
+	line = bytes.TrimPrefix(line, []byte("\ufeff")) // Files that were joined keep their marks.
+	if len(bytes.TrimSpace(line)) == 0 {
+		return true
+	}
+	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		yield(Item{}, fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number))
+		return false
+	}
+	return yield(Item{Body: line, Line: number}, nil)
+}
+
+// scanLine is a bufio.SplitFunc for lines that end in LF, CRLF or CR.
+func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	switch {
+	case end < 0 && atEOF && len(data) > 0:
+		return len(data), data, nil
+	case end < 0, data[end] == '\r' && end+1 == len(data) && !atEOF:
+		return 0, nil, nil
+	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+		return end + 2, data[:end], nil
+	}
+	return end + 1, data[:end], nil
+}
+
+// checkJSON names the line of a fault in text, which starts at firstLine of its file.
+func checkJSON(text []byte, firstLine int) error {
+	if json.Valid(text) {
+		return nil
+	}
+	err := json.Unmarshal(text, new(struct{}))
+	line := firstLine
+	if fault, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line += bytes.Count(text[:max(fault.Offset-1, 0)], []byte("\n"))
+	}
+	return fmt.Errorf("line %d is not valid JSON: %w", line, err)
+}

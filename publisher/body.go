@@ -1,0 +1,96 @@
+package publisher
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/harelane/harelane/pkg/service"
+)
+
+const (
+	// A body's buffer starts at firstBuffer and grows by growth, so that a
+	// client holds memory for what it has sent, and not for what it announces.
+	firstBuffer = 16 << 10
+	growth      = 4
+
+	bodyIdleTimeout = 10 * time.Second
+	uploadTimeout   = 5 * time.Minute
+)
+
+// readBody reads source, which is the request's body or decodes it, to its end.
+// Length is what it will yield, or negative if that is unknown. Memory is
+// reserved before it is allocated.
+func (g *gateway) readBody(req *request, source io.Reader, length int64) ([]byte, *problem) {
+	if failure := g.checkLength(length); failure != nil {
+		return nil, failure
+	}
+	limit := int(length)
+	if length < 0 {
+		limit = g.maxBody + 1 // One byte more shows that it is too large.
+	}
+	var body []byte
+	for len(body) < limit {
+		if len(body) == cap(body) {
+			size := min(max(growth*len(body), firstBuffer), limit)
+			if size >= g.maxBody {
+				size = limit
+			}
+			if !req.reservation.grow(int64(size)) {
+				return nil, busy()
+			}
+			body = append(make([]byte, 0, size), body...)
+			req.reservation.force(-int64(len(body)))
+		}
+		if len(body) > 0 {
+			req.allowRead()
+		}
+		n, err := source.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, g.readProblem(err)
+		}
+	}
+	if len(body) > g.maxBody {
+		return nil, g.tooLarge()
+	}
+	return body, nil
+}
+
+// checkLength refuses a body by its announced length, before any of it is read.
+func (g *gateway) checkLength(length int64) *problem {
+	switch {
+	case length > int64(g.maxBody):
+		return g.tooLarge()
+	case length > firstBuffer && !g.budget.hasRoom(length):
+		return busy()
+	}
+	return nil
+}
+
+// allowRead gives a client that is making progress more time.
+func (req *request) allowRead() {
+	idle := min(bodyIdleTimeout, uploadTimeout-time.Since(req.received))
+	_ = http.NewResponseController(req.w).SetReadDeadline(time.Now().Add(idle))
+}
+
+func (g *gateway) readProblem(err error) *problem {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return newProblem(http.StatusRequestTimeout, "The body stalled for %s, or took over %s. Nothing was stored; send it again.",
+			bodyIdleTimeout, uploadTimeout).closing()
+	case errors.As(err, new(*http.MaxBytesError)):
+		return g.tooLarge()
+	}
+	return newProblem(http.StatusBadRequest, "The body is cut short or wrongly encoded (%v). Nothing was stored; send it again.", err).closing()
+}
+
+func (g *gateway) tooLarge() *problem {
+	return newProblem(http.StatusRequestEntityTooLarge, "The body is larger than %s. Send less at a time, or raise MAX_BODY.",
+		service.Size(g.maxBody)).closing()
+}
