@@ -186,6 +186,15 @@ func TestTopicPermissionsExpandTheUserNameAsText(t *testing.T) {
 	}
 }
 
+func TestALineEndDoesNotDisguiseAName(t *testing.T) {
+	r := must(Open(Config{Store: newStore()}))
+	update(t, r, addUser("app", Permission{Read: "^(?!secret)"}))
+	g := must(r.Grant("app", "/"))
+	if g.Queue(Read, "public") != nil || g.Queue(Read, "sec\nret") == nil {
+		t.Error("want public allowed and secret refused")
+	}
+}
+
 func TestAFailedUpdateChangesNothing(t *testing.T) {
 	store := newStore()
 	r := must(Open(Config{Store: store}))

@@ -75,6 +75,16 @@ func (g *Grant) Topic(op Operation, exchange, routingKey string) error {
 		op, routingKey, exchange, g.vhost, g.user)
 }
 
+// LimitsTopics reports whether Topic could refuse a key on an exchange.
+func (g *Grant) LimitsTopics(exchange string) bool {
+	r := g.rules()
+	if r == nil {
+		return true
+	}
+	_, limited := r.topics[exchange]
+	return limited
+}
+
 func (g *Grant) check(op Operation, kind, name string) error {
 	if r := g.rules(); r != nil && r.resources[op].allows(name) {
 		return nil
@@ -131,6 +141,8 @@ func compileEach(configure, write, read string) (compiled [3]*rule, err error) {
 	return compiled, nil
 }
 
+var lineEnds = strings.NewReplacer("\r", "", "\n", "")
+
 // maxVerdicts bounds a rule's memory when names never repeat.
 const maxVerdicts = 1024
 
@@ -169,7 +181,8 @@ func (r *rule) allows(name string) bool {
 	}
 
 	name = strings.Clone(name) // the caller's may be a view of a read buffer
-	allowed = r.pattern.MatchString(name)
+	// The broker drops line ends from a name, which must not make it another one.
+	allowed = r.pattern.MatchString(name) && r.pattern.MatchString(lineEnds.Replace(name))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.verdicts) >= maxVerdicts {

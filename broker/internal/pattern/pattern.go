@@ -22,18 +22,27 @@ type Pattern struct {
 
 // Compile parses an expression. As in RabbitMQ it is not anchored.
 func Compile(expr string) (*Pattern, error) {
-	match, err := regexp.Compile(expr)
+	return compile("", expr)
+}
+
+// CompileIgnoringCase is Compile for searches.
+func CompileIgnoringCase(expr string) (*Pattern, error) {
+	return compile("(?i)", expr)
+}
+
+func compile(flags, expr string) (*Pattern, error) {
+	match, err := regexp.Compile(flags + expr)
 	if err == nil {
 		return &Pattern{match: match}, nil
 	}
-	if p := compileLookahead(expr); p != nil {
+	if p := compileLookahead(flags, expr); p != nil {
 		return p, nil
 	}
 	return nil, fmt.Errorf("pattern %q is not supported (%w); use RE2 syntax, optionally after a leading ^(?!…)", expr, err)
 }
 
 // compileLookahead compiles ^(?!A)B as "B but not A". It returns nil for any other form.
-func compileLookahead(expr string) *Pattern {
+func compileLookahead(flags, expr string) *Pattern {
 	rest, ok := strings.CutPrefix(expr, lookahead)
 	if !ok {
 		return nil
@@ -46,11 +55,11 @@ func compileLookahead(expr string) *Pattern {
 	if groupEnd(tail, '|') >= 0 {
 		return nil // the look-ahead would govern only the first alternative
 	}
-	except, err := regexp.Compile("^(?:" + rest[:end] + ")")
+	except, err := regexp.Compile(flags + "^(?:" + rest[:end] + ")")
 	if err != nil {
 		return nil
 	}
-	match, err := regexp.Compile("^(?:" + tail + ")")
+	match, err := regexp.Compile(flags + "^(?:" + tail + ")")
 	if err != nil {
 		return nil
 	}

@@ -1,0 +1,108 @@
+package manage
+
+import (
+	"cmp"
+
+	"github.com/harelane/harelane/broker/internal/access"
+	"github.com/harelane/harelane/broker/internal/vhost"
+	"github.com/harelane/harelane/broker/internal/wire"
+)
+
+// defaultExchange stands in a URL for the exchange without a name.
+const defaultExchange = "amq.default"
+
+// exchangeParam returns the exchange that a path parameter names.
+func (c *call) exchangeParam(name string) string {
+	if value := c.param(name); value != defaultExchange {
+		return value
+	}
+	return ""
+}
+
+func (c *call) exchange() (vhost.ExchangeInfo, error) {
+	x, ok := c.vhost.Exchange(c.exchangeParam("exchange"))
+	if !ok {
+		return x, errNotFound
+	}
+	return x, nil
+}
+
+func (s *Server) exchangeObject(x vhost.ExchangeInfo) object {
+	r, stats := s.sampler.rates(exchangeSubject(x)), object{}
+	stats.count("publish_in", x.In, counterRate(r[in]))
+	stats.count("publish_out", x.Out, counterRate(r[out]))
+	return object{
+		"name": x.Name, "vhost": x.VHost, "type": x.Kind,
+		"durable": x.Durable, "auto_delete": x.AutoDelete, "internal": x.Internal,
+		"arguments": tableObject(x.Args), "policy": orNull(x.Policy), "message_stats": stats,
+	}
+}
+
+func listExchanges(c *call) (any, error) {
+	var rows []object
+	for _, v := range c.vhosts() {
+		for _, x := range v.Exchanges() {
+			rows = append(rows, c.exchangeObject(x))
+		}
+	}
+	return list(c, rows)
+}
+
+func getExchange(c *call) (any, error) {
+	x, err := c.exchange()
+	if err != nil {
+		return nil, err
+	}
+	return one(c, c.exchangeObject(x))
+}
+
+// exchangeDefinition is an exchange in a definitions file, or in a PUT.
+type exchangeDefinition struct {
+	Name       string  `json:"name"`
+	VHost      string  `json:"vhost,omitempty"`
+	Type       string  `json:"type"`
+	Durable    boolean `json:"durable"`
+	AutoDelete boolean `json:"auto_delete"`
+	Internal   boolean `json:"internal"`
+	Arguments  table   `json:"arguments"`
+}
+
+func (d exchangeDefinition) spec() (vhost.ExchangeSpec, error) {
+	return vhost.ExchangeSpec{
+		Name: d.Name, Kind: cmp.Or(d.Type, "direct"), Args: wire.Table(d.Arguments),
+		Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal),
+	}, checkName("exchange", d.Name)
+}
+
+func putExchange(c *call) (any, error) {
+	name := c.param("exchange")
+	if err := c.permitExchange(access.Configure, name); err != nil {
+		return nil, err
+	}
+	var body exchangeDefinition
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	body.Name = name
+	spec, err := body.spec()
+	if err != nil {
+		return nil, err
+	}
+	if target, ok := spec.Args["alternate-exchange"].(string); ok {
+		if err := cmp.Or(c.permitExchange(access.Read, name), c.permitExchange(access.Write, target)); err != nil {
+			return nil, err
+		}
+	}
+	isNew, err := c.vhost.DeclareExchange(spec)
+	return createdOrChanged(isNew), err
+}
+
+func deleteExchange(c *call) (any, error) {
+	permitErr := c.permitExchange(access.Configure, c.param("exchange"))
+	x, err := c.exchange()
+	ifUnused, flagErr := c.flag("if-unused")
+	if err := cmp.Or(permitErr, err, flagErr); err != nil {
+		return nil, err
+	}
+	return changed, c.vhost.DeleteExchange(x.Name, ifUnused)
+}
