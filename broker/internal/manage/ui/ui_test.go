@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/harelane/harelane/pkg/message"
 )
 
 func get(t *testing.T, target, etag string) *httptest.ResponseRecorder {
@@ -70,5 +72,17 @@ func TestEverythingThatThePageLoadsIsEmbedded(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestReplayKnowsEveryHeaderOfADeadLetter(t *testing.T) {
+	envelope := get(t, "/js/envelope.js", "").Body.String()
+	var job message.Message
+	for _, failed := range []message.Message{job.Retry("no"), job.Dead(message.Death{})} {
+		for name := range failed.Headers {
+			if !strings.Contains(envelope, `"`+name+`",`) {
+				t.Errorf("a replay would keep %s", name)
+			}
+		}
 	}
 }

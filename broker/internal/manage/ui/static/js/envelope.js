@@ -14,10 +14,16 @@ export const SET_ASIDE_PATTERN = `^${literal(HELPER_PREFIX)}|${DEAD_PATTERN}`;
 
 /** What a replay strips, so that the message starts afresh and reaches one queue only. */
 export const FAILURE_HEADERS = [
-  "harelane-*",
+  "harelane-attempt",
+  "harelane-due-at",
+  "harelane-expires-at",
+  "harelane-error",
+  "harelane-dead-reason",
+  "harelane-dead-attempts",
+  "harelane-dead-at",
+  "harelane-dead-queue",
   "x-death",
-  "x-first-death-*",
-  "x-last-death-*",
+  ...["queue", "reason", "exchange"].flatMap((part) => [`x-first-death-${part}`, `x-last-death-${part}`]),
   "x-delivery-count",
   "x-acquired-count",
   "x-deduplication-header",
