@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 )
@@ -37,9 +38,9 @@ func (s *Store) restart() error {
 	s.log.place = logPlace{salt: random()}
 	m, states := s.capture(false)
 	m.start = s.log.place
-	for i, f := range s.log.files {
-		if err := f.Sync(); err != nil { // Only a synced length can be promised.
-			return s.failSync(logNames[i], err)
+	for i := range logNames {
+		if err := s.fixLength(i); err != nil {
+			return err
 		}
 		m.logSizes[i] = min(s.log.sizes[i], s.budget.log)
 	}
@@ -47,6 +48,29 @@ func (s *Store) restart() error {
 		g.moved = true // The removals that emptied it may be only in the page cache.
 	}
 	return s.save(m, states)
+}
+
+// fixLength makes a log file's length durable, so that the manifest can promise it, and never zero,
+// so that a file which somebody has emptied is noticed. A sync alone would not do: after one that
+// failed, the kernel takes the file's end for saved.
+func (s *Store) fixLength(i int) error {
+	f, size := s.log.files[i], max(s.log.sizes[i], 1)
+	var last [1]byte
+	if _, err := f.ReadAt(last[:], size-1); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	err := s.withReserve(func() error {
+		_, err := f.WriteAt(last[:], size-1)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return s.failSync(logNames[i], err)
+	}
+	s.log.sizes[i] = size
+	return nil
 }
 
 // random sets the top bit, so that the number is never anyFolder and always encodes to one length.
@@ -74,7 +98,7 @@ func (s *Store) create(names []string) error {
 		if err != nil {
 			return err
 		}
-		if s.log.sizes[i] > 0 {
+		if s.log.sizes[i] >= pageSize {
 			return lost
 		}
 	}

@@ -16,9 +16,9 @@ import (
 // anyFolder is the identity of a folder whose manifest is lost: it takes the blocks of any folder.
 const anyFolder = 0
 
-// Namer tells Salvage what to call a lane in its report, or "" if the lane is not worth keeping.
-// It may add settings, to give a home to a lane whose own were lost.
-type Namer func(settings map[string][]byte, lane uint64) string
+// Namer tells Salvage what to call these lanes in its report. It may change the settings, to give
+// a home to a lane whose own were lost.
+type Namer func(settings map[string][]byte, lanes []uint64) map[uint64]string
 
 // salvager holds what is known of a damaged folder.
 type salvager struct {
@@ -88,12 +88,12 @@ func (v *salvager) survey(name Namer) (err error) {
 		if err := v.count(w); err != nil {
 			return err
 		}
-		if w.found > 0 || w.damaged() {
-			w.name = name(s.settings, w.id)
-		}
-		if w.name == "" {
+		if w.found == 0 && !w.damaged() {
 			delete(v.lanes, w.id)
 		}
+	}
+	for id, title := range name(s.settings, slices.Sorted(maps.Keys(v.lanes))) {
+		v.lanes[id].name = title
 	}
 	return nil
 }

@@ -79,6 +79,7 @@ type simulation struct {
 
 	meanwhile []step
 	failIn    int
+	failOn    disktest.Op // "" for any
 	failWith  error
 	reading   bool
 	stopping  bool
@@ -92,6 +93,15 @@ type moment struct {
 
 // simulate returns the number of crashes, and the first broken promise.
 func simulate(s script, sabotage disktest.Fault) (crashes int, err error) {
+	sim := run(s, sabotage)
+	if sim.err != nil {
+		return sim.crashes, sim.err
+	}
+	return sim.crashes, sim.drain()
+}
+
+// run plays a script and a last power loss, and leaves the disk in good health.
+func run(s script, sabotage disktest.Fault) *simulation {
 	sim := &simulation{
 		script: s, disk: disktest.New(s.Seed), sabotage: sabotage, ids: [4]uint64{2, 4, 6, 1},
 		history: []moment{{state: newModel()}}, delivered: map[uint64]uint64{},
@@ -100,14 +110,14 @@ func simulate(s script, sabotage disktest.Fault) (crashes int, err error) {
 	sim.start(step{A: int(s.Seed % 1000), B: int(s.Seed >> 10 % 1000)})
 	for i, step := range append(slices.Clip(s.Steps), step{Action: "lose power"}) {
 		if sim.err != nil {
-			return sim.crashes, fmt.Errorf("before step %d: %w", i, sim.err)
+			sim.err = fmt.Errorf("before step %d: %w", i, sim.err)
+			break
 		}
 		sim.do(step)
 	}
-	if sim.err != nil {
-		return sim.crashes, fmt.Errorf("at the end: %w", sim.err)
-	}
-	return sim.crashes, sim.drain()
+	sim.failIn = 0
+	sim.disk.SetCapacity(1 << 40)
+	return sim
 }
 
 func (sim *simulation) onCall(op disktest.Op, name string) error {
@@ -119,8 +129,10 @@ func (sim *simulation) onCall(op disktest.Op, name string) error {
 		sim.meanwhile = sim.meanwhile[1:]
 		sim.change(next)
 	}
-	if sim.failIn--; sim.failIn == 0 {
-		return sim.failWith
+	if sim.failOn == "" || sim.failOn == op {
+		if sim.failIn--; sim.failIn == 0 {
+			return sim.failWith
+		}
 	}
 	if sim.sabotage != nil {
 		return sim.sabotage(op, name)
@@ -142,7 +154,10 @@ func (sim *simulation) do(s step) {
 	case "checkpoint":
 		err = sim.store.Checkpoint()
 	case "crash in checkpoint":
-		sim.disk.CrashAt(1 + int(uint32(s.B)*scatter>>8%20))
+		// Counting one kind of call gives the rare kinds their share of crashes.
+		kinds := []disktest.Op{disktest.Write, disktest.Sync, disktest.SyncDir, disktest.SyncDir, disktest.Remove}
+		choice := int(uint32(s.B) * scatter >> 8)
+		sim.failIn, sim.failOn, sim.failWith = 1+choice%2, kinds[choice/2%len(kinds)], disktest.ErrCrashed
 		err = sim.store.Checkpoint()
 	case "maintain":
 		err = cmp.Or(sim.store.Maintain(), sim.store.Maintain()) // Compaction takes two looks.
@@ -156,7 +171,7 @@ func (sim *simulation) do(s step) {
 	case "crash soon":
 		sim.disk.CrashAt(1 + s.A%24)
 	case "fail soon":
-		sim.failIn, sim.failWith = 1+s.A%24, []error{syscall.EIO, syscall.ENOSPC, syscall.EMFILE}[s.B%3]
+		sim.failIn, sim.failOn, sim.failWith = 1+s.A%24, "", []error{syscall.EIO, syscall.ENOSPC, syscall.EMFILE}[s.B%3]
 	case "fill disk":
 		sim.disk.SetCapacity(sim.disk.Used() + int64(s.A))
 	case "free disk":
@@ -244,8 +259,6 @@ func (sim *simulation) compare() error {
 
 // drain checks that all space and every file come back.
 func (sim *simulation) drain() error {
-	sim.failIn = 0
-	sim.disk.SetCapacity(1 << 40)
 	sim.store.Lock()
 	for id := range sim.now.lanes {
 		sim.ack(id, func(int) bool { return true })

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -32,11 +33,12 @@ func (s *Store) checkSpace(tidy bool) error {
 	if err != nil {
 		return err
 	}
-	owed := max(0, s.budget.log-s.reserved)
-	free = max(0, free-owed)
-	if owed > 0 && tidy && free >= s.budget.log {
-		err = s.resizeReserve(s.budget.log)
+	// The reserve has first call on free space, but leaves enough to work with.
+	room := free + s.reserved
+	if size := min(s.budget.log, room-s.budget.memory); tidy && size > s.reserved {
+		err = s.resizeReserve(size)
 	}
+	free = max(0, room-s.budget.log)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.freeSpace = free
@@ -88,13 +90,16 @@ func (s *Store) resizeReserve(size int64) error {
 		s.reserved = 0 // Somebody may have deleted it to make room.
 		return err
 	}
-	if size > s.reserved {
-		if err = f.Allocate(size); err != nil {
-			size = s.reserved // Gives back what the attempt took.
-		}
+	defer f.Close() //nolint:errcheck // It holds no data.
+	if size < s.reserved {
+		s.reserved = size
+		return f.Truncate(size)
+	}
+	if err := cmp.Or(f.Allocate(size), f.Sync()); err != nil {
+		return errors.Join(err, f.Truncate(s.reserved)) // Gives back what the attempt took.
 	}
 	s.reserved = size
-	return errors.Join(err, f.Truncate(size), f.Close())
+	return s.syncDir()
 }
 
 // withReserve runs write again and again while the disk is full and the reserve has space to give.
