@@ -69,17 +69,23 @@ func (r *Receiver) EnsureQueue(ctx context.Context, queue string) error {
 
 // Depth returns the number of messages that are ready in a queue.
 func (r *Receiver) Depth(ctx context.Context, queue string) (int, error) {
+	ready, _, err := r.Count(ctx, queue)
+	return ready, err
+}
+
+// Count is Depth with the number of the queue's consumers.
+func (r *Receiver) Count(ctx context.Context, queue string) (ready, consumers int, err error) {
 	var state amqp.Queue
-	err := r.call(ctx, func() error {
+	err = r.call(ctx, func() error {
 		return r.conn.withChannel(func(channel *amqp.Channel) (err error) {
 			state, err = channel.QueueDeclarePassive(queue, true, false, false, false, nil)
 			return err
 		})
 	})
 	if err != nil {
-		return 0, explainRead(queue, err)
+		return 0, 0, explainRead(queue, err)
 	}
-	return state.Messages, nil
+	return state.Messages, state.Consumers, nil
 }
 
 // Probe ends the connection if its node has been cut off from its cluster,

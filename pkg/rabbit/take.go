@@ -1,0 +1,89 @@
+package rabbit
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// MaxTake is the most that RabbitMQ lets one consumer of a quorum queue hold.
+const MaxTake = 2000
+
+// Take returns the next n messages, up to MaxTake, or fewer if the queue runs
+// out. It is much faster than n calls of Get, and like them touches no further
+// message. It subscribes and cancels, which is the end of an auto-delete queue.
+func (r *Reader) Take(ctx context.Context, n int) ([]*Delivery, error) {
+	taken := make([]*Delivery, 0, n)
+	full := make(chan struct{})
+	s, err := r.Subscribe(ctx, n, func(d *Delivery) {
+		if taken = append(taken, d); len(taken) == n {
+			close(full)
+		}
+	})
+	if err == nil {
+		err = s.awaitFull(ctx, full)
+	}
+	if err == nil {
+		err = s.Cancel(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return taken, nil
+}
+
+// awaitFull also returns when the queue has nothing more to send.
+func (s *Subscription) awaitFull(ctx context.Context, full <-chan struct{}) error {
+	ticks := time.NewTicker(quietTime)
+	defer ticks.Stop()
+	for seen, seenAt := int64(0), time.Now(); ; {
+		select {
+		case <-full:
+			return nil
+		case <-s.Done():
+			return s.Err()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticks.C:
+		}
+		if received := s.current.received.Load(); received > seen {
+			seen, seenAt = received, time.Now()
+		} else if ready, err := s.reader.receiver.Depth(ctx, s.reader.queue); err != nil || ready == 0 {
+			return err
+		} else if time.Since(seenAt) > stallTimeout {
+			return fmt.Errorf("%q holds messages but delivers none; stop its other consumers", s.reader.queue)
+		}
+	}
+}
+
+// Purge drops the queue's ready messages, and returns their number.
+func (r *Reader) Purge(ctx context.Context) (int, error) {
+	var dropped int
+	err := r.call(ctx, func() (err error) {
+		dropped, err = r.channel.QueuePurge(r.queue, false)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return dropped, nil
+}
+
+// SharesQueues reports whether other is on the same broker and virtual host,
+// under whatever address. Its mark is an exclusive queue, which goes with r.
+func (r *Receiver) SharesQueues(ctx context.Context, other *Receiver) (bool, error) {
+	var mark amqp.Queue
+	err := r.call(ctx, func() error {
+		return r.conn.withChannel(func(channel *amqp.Channel) (err error) {
+			mark, err = channel.QueueDeclare("", false, false, true, false, nil)
+			return err
+		})
+	})
+	if err != nil {
+		return false, err
+	}
+	_, err = other.Depth(ctx, mark.Name)
+	return replyCode(err) == amqp.ResourceLocked, nil
+}
