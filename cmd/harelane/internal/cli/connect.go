@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/harelane/harelane/cmd/harelane/internal/management"
+	"github.com/harelane/harelane/pkg/rabbit"
+	"github.com/harelane/harelane/pkg/service"
+)
+
+// clientSettings are what the commands that visit a broker take from the environment.
+type clientSettings struct {
+	Rabbit        rabbit.Config
+	ManagementURL service.Secret `env:"RABBIT_MANAGEMENT_URL"` // may hold a login
+}
+
+func (s clientSettings) management(ctx context.Context) (*management.Client, error) {
+	login := "RABBIT_USER and RABBIT_PASSWORD"
+	if s.Rabbit.URL != "" {
+		login = "RABBIT_URL"
+	}
+	return managementOf(ctx, s.Rabbit, management.Config{
+		URL: s.ManagementURL.Reveal(), URLSetting: "RABBIT_MANAGEMENT_URL", LoginSetting: login,
+	})
+}
+
+// managementOf completes cfg from the way to the same broker's AMQP port.
+func managementOf(ctx context.Context, amqp rabbit.Config, cfg management.Config) (*management.Client, error) {
+	endpoint, err := amqp.Endpoint()
+	if err != nil {
+		return nil, err
+	}
+	scheme := "http://"
+	if endpoint.TLS != nil {
+		scheme = "https://" // The password is no less secret on this port.
+	}
+	host, _, _ := net.SplitHostPort(endpoint.Addrs[0])
+	cfg.URL = cmp.Or(cfg.URL, scheme+net.JoinHostPort(host, "15672"))
+	cfg.User, cfg.Password, cfg.VHost, cfg.TLS = endpoint.User, endpoint.Password.Reveal(), endpoint.Vhost, endpoint.TLS
+	return management.New(ctx, cfg)
+}
+
+// connectPool fails at once if the broker is away. It declares those of queues that are missing.
+func (s clientSettings) connectPool(cmd *cobra.Command, queues ...string) (*rabbit.Pool, error) {
+	pool, err := rabbit.NewPool(s.Rabbit, rabbit.PoolOptions{Name: cmd.CommandPath(), Queues: queues})
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Connect(cmd.Context()); err != nil {
+		_ = pool.Close()
+		return nil, err
+	}
+	return pool, nil
+}
+
+type runFunc = func(cmd *cobra.Command, args []string) error
+
+// configured makes a command's body of a function that needs the settings.
+func configured(run func(*cobra.Command, clientSettings, []string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		var settings clientSettings
+		if err := service.Load(&settings); err != nil {
+			return err
+		}
+		return run(cmd, settings, args)
+	}
+}
+
+// managing makes a command's body of a function that needs the management API.
+func managing(run func(*cobra.Command, *management.Client, []string) error) runFunc {
+	return configured(func(cmd *cobra.Command, settings clientSettings, args []string) error {
+		api, err := settings.management(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd, api, args)
+	})
+}
+
+// completing offers the shell names from the broker, for a first argument or a flag.
+func completing(list func(*management.Client) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		cmd.SetContext(ctx)
+		var offers []string
+		_ = managing(func(_ *cobra.Command, api *management.Client, _ []string) error {
+			names, err := list(api)
+			for _, name := range names {
+				if len(args) == 0 && strings.HasPrefix(name, typed) && printable(name) == name {
+					offers = append(offers, name)
+				}
+			}
+			return err
+		})(cmd, args)
+		return offers, cobra.ShellCompDirectiveNoFileComp
+	}
+}
