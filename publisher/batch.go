@@ -68,6 +68,7 @@ func (g *gateway) readBatch(req *request, mediaType string) ([]byte, *problem) {
 		return nil, failure
 	}
 	var source io.Reader = http.MaxBytesReader(req.w, req.Body, int64(g.maxBody))
+	expected := req.ContentLength
 	if gzipped {
 		if !req.reservation.grow(gzipOverhead) {
 			return nil, busy()
@@ -76,9 +77,9 @@ func (g *gateway) readBatch(req *request, mediaType string) ([]byte, *problem) {
 		if err != nil {
 			return nil, g.readProblem(err)
 		}
-		source = inflater
+		source, expected = inflater, -1
 	}
-	return g.readBody(req, batch.Decode(source), -1)
+	return g.readBody(req, batch.Decode(source), expected)
 }
 
 // splitBatch returns the messages of text, and sets the content type that they share.

@@ -21,22 +21,19 @@ const (
 )
 
 // readBody reads source, which is the request's body or decodes it, to its end.
-// Length is what it will yield, or negative if that is unknown. Memory is
+// Expected is the likely length, or negative if that is unknown. Memory is
 // reserved before it is allocated.
-func (g *gateway) readBody(req *request, source io.Reader, length int64) ([]byte, *problem) {
-	if failure := g.checkLength(length); failure != nil {
-		return nil, failure
-	}
-	limit := int(length)
-	if length < 0 {
-		limit = g.maxBody + 1 // One byte more shows that it is too large.
-	}
+func (g *gateway) readBody(req *request, source io.Reader, expected int64) ([]byte, *problem) {
 	var body []byte
-	for len(body) < limit {
+	for len(body) <= g.maxBody {
 		if len(body) == cap(body) {
-			size := min(max(growth*len(body), firstBuffer), limit)
-			if size >= g.maxBody {
-				size = limit
+			limit := g.maxBody
+			if int64(len(body)) <= expected {
+				limit = int(expected)
+			}
+			size := max(growth*len(body), firstBuffer)
+			if size >= limit {
+				size = limit + 1 // The spare byte shows whether more is coming.
 			}
 			if !req.reservation.grow(int64(size)) {
 				return nil, busy()

@@ -65,7 +65,7 @@ func (c *Config) check() error {
 		}
 	}
 	for _, pattern := range c.ForwardHeaders {
-		name := strings.ToLower(strings.TrimSuffix(pattern, "*"))
+		name := strings.TrimSuffix(pattern, "*")
 		if strings.ContainsAny(name, "*:; \t") || !mayKeep(name) {
 			problems = append(problems, service.BadSetting("FORWARD_HEADERS", pattern,
 				"a comma list of header names, each of which may end in *; credentials and headers that steer HTTP or a broker are never kept"))

@@ -17,8 +17,8 @@ var neverKept = map[string]bool{
 	"transfer-encoding": true, "content-length": true, "content-type": true, "content-encoding": true,
 }
 
-// mayKeep reports whether a caller may set the AMQP header of this lower-case name.
-func mayKeep(name string) bool { return !neverKept[name] && !message.IsReserved(name) }
+// mayKeep reports whether a caller may set the AMQP header of this name.
+func mayKeep(name string) bool { return !neverKept[strings.ToLower(name)] && !message.IsReserved(name) }
 
 // headerRules decide what becomes of a request's headers.
 type headerRules struct {
@@ -28,7 +28,7 @@ type headerRules struct {
 }
 
 func newHeaderRules(forward []string) headerRules {
-	rules := headerRules{names: map[string]bool{"Traceparent": true, "Tracestate": true}, prefixes: []string{"Ce-"}}
+	rules := headerRules{names: map[string]bool{}}
 	for _, pattern := range forward {
 		if prefix, ok := strings.CutSuffix(pattern, "*"); ok {
 			rules.prefixes = append(rules.prefixes, http.CanonicalHeaderKey(prefix))
@@ -37,6 +37,18 @@ func newHeaderRules(forward []string) headerRules {
 		}
 	}
 	return rules
+}
+
+// keptAs returns the AMQP name of an HTTP header that is kept. Only a forwarded
+// header keeps its capitals, so X-Meta-NAME cannot pass for one.
+func (h headerRules) keptAs(name string) (string, bool) {
+	if meta, ok := strings.CutPrefix(name, metaPrefix); ok {
+		return strings.ToLower(meta), true
+	}
+	if name == "Traceparent" || name == "Tracestate" || strings.HasPrefix(name, "Ce-") {
+		return strings.ToLower(name), true
+	}
+	return name, h.forwards(name) && mayKeep(name)
 }
 
 func (h headerRules) forwards(name string) bool {
@@ -64,11 +76,10 @@ func (h headerRules) apply(req *request) *problem {
 		case "Idempotency-Key":
 			req.idempotencyKey, failure = idempotencyKey(values)
 		default:
-			kept, isMeta := strings.CutPrefix(name, metaPrefix)
-			if isMeta || h.forwards(name) && mayKeep(strings.ToLower(name)) {
+			if kept, ok := h.keptAs(name); ok {
 				value := strings.Join(values, ", ")
 				size += len(kept) + len(value)
-				failure = keep(&p.Message, name, strings.ToLower(kept), value)
+				failure = keep(&p.Message, name, kept, value)
 			}
 		}
 		if failure != nil {

@@ -16,6 +16,9 @@ const plainText = "text/plain; charset=utf-8"
 var jsonContentType = []string{"application/json"}
 
 func (g *gateway) publishBody(req *request) *problem {
+	if failure := g.checkLength(req.ContentLength); failure != nil {
+		return failure
+	}
 	body, failure := g.readBody(req, req.Body, req.ContentLength)
 	if failure != nil {
 		return failure

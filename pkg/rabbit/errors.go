@@ -2,6 +2,7 @@ package rabbit
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -13,10 +14,11 @@ var (
 	ErrNoExchange  = errors.New("the exchange does not exist")
 	ErrQueueFull   = errors.New("the queue refused the message, as a full one does")
 	ErrForbidden   = errors.New("the broker does not let this user publish there")
-	ErrTooLarge    = errors.New("the message is larger than the broker allows")
 	ErrInvalid     = errors.New("the message cannot be published")
 	ErrBlocked     = errors.New("the broker is blocking publishers")
 	ErrUnavailable = errors.New("the broker is unavailable")
+	// ErrTooLarge is a case of ErrInvalid.
+	ErrTooLarge = fmt.Errorf("%w, as it is larger than the broker allows", ErrInvalid)
 )
 
 // PublishError says why a message was not confirmed.
@@ -37,7 +39,7 @@ func (e *PublishError) Error() string {
 }
 
 // Is reports whether target is e's Kind.
-func (e *PublishError) Is(target error) bool { return target == e.Kind }
+func (e *PublishError) Is(target error) bool { return errors.Is(e.Kind, target) }
 
 func (e *PublishError) Unwrap() error { return e.Cause }
 

@@ -36,8 +36,8 @@ const (
 
 	shortestStep = time.Second / 8
 	longestStep  = time.Second << 21
-	// ladderHeaderBytes is room for the ladder's headers, and the broker's record of each step.
-	ladderHeaderBytes = 12 << 10
+	// hopHeaderBytes is room for one hop's header, and for the broker's record of it.
+	hopHeaderBytes = 768
 
 	// How long a link believes that a part of the ladder, or a destination, still exists.
 	trustLadder      = time.Minute
@@ -109,7 +109,8 @@ func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
 	}
 	waiting := withoutLadder(&f.Message)
 	waiting.Expiration = "" // It would cut the wait short.
-	for _, h := range hopsFor(f.Publishing, time.Until(f.Due)) {
+	hops := hopsFor(f.Publishing, time.Until(f.Due))
+	for _, h := range hops {
 		if err := l.declare(ctx, "hop "+h.from+" "+h.queue, trustLadder, func() error { return l.declareHop(h) }); err != nil {
 			return refuse(f, err)
 		}
@@ -123,7 +124,7 @@ func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
 		// Destinations share the steps, and a key is meant to count once in each.
 		waiting.SetHeader(message.HeaderDeduplication, message.KeyedID(key, []byte(f.Exchange+"\x00"+f.RoutingKey)))
 	}
-	f.exchange, f.waiting = ladderEntry, &waiting
+	f.exchange, f.waiting, f.hops = ladderEntry, &waiting, len(hops)
 	return nil
 }
 

@@ -132,16 +132,10 @@ func (l *link) noteAlarm(blocking amqp.Blocking) {
 	l.pool.announce(nil)
 }
 
-// probe returns once a RabbitMQ node has shown that it is part of a majority.
-// Cut off from that, it still sends heartbeats and answers reads; removing a
-// binding that does not exist is a write that changes nothing.
 func (l *link) probe() {
-	if len(l.pool.options.Queues) == 0 || l.Properties["product"] != "RabbitMQ" {
-		return
+	if queues := l.pool.options.Queues; len(queues) > 0 {
+		l.probeMajority(queues[0])
 	}
-	_ = l.withChannel(func(channel *amqp.Channel) error { // A refusal is an answer too.
-		return channel.QueueUnbind(l.pool.options.Queues[0], "harelane.probe", "amq.direct", nil)
-	})
 }
 
 // expect runs wait, which returns when the broker has answered or the link is

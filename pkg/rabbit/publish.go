@@ -29,6 +29,7 @@ type flight struct {
 	// These describe the present try.
 	exchange string
 	waiting  *message.Message // the message as it goes into the delay ladder, if it does
+	hops     int
 	confirm  *amqp.DeferredConfirmation
 	returned bool
 }
@@ -182,7 +183,7 @@ func (l *link) route(ctx context.Context, f *flight) error {
 		if err := l.routeThroughLadder(ctx, f); err != nil || f.settled {
 			return err
 		}
-		properties += ladderHeaderBytes
+		properties += f.hops * hopHeaderBytes
 	}
 	if limit := l.Config.FrameSize; limit > 0 && properties > limit {
 		f.fail(ErrInvalid, fmt.Errorf("its headers need %d bytes, and the broker's frames hold %d", properties, limit))
@@ -295,7 +296,7 @@ func (l *link) judge(ctx context.Context, via *lane, run []flight, solo bool) er
 			f.fail(ErrQueueFull, nil)
 		case via.refusal() == nil:
 			f.maybeStored = true
-		case solo && (f.waiting == nil || kindOf(via.refusal()) != ErrNoExchange): //nolint:errorlint // Kinds are never wrapped.
+		case solo && (f.waiting == nil || replyCode(via.refusal()) != amqp.NotFound): // A missing ladder is declared again.
 			f.maybeStored = false
 			f.fail(kindOf(via.refusal()), via.refusal())
 		default: // Some message in the run is at fault. Each finds out alone.
