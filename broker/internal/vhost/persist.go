@@ -1,7 +1,6 @@
 package vhost
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -167,13 +166,4 @@ func (n *Node) restoreOne(prefix string, t wire.Table) error {
 		}
 	}
 	return nil
-}
-
-// DescribeLane names the owner of a lane of the store, given the store's settings.
-func DescribeLane(settings map[string][]byte, lane uint64) string {
-	if lane == dedupLane {
-		return "the de-duplication index"
-	}
-	t := wire.RawTable(settings[(&liveQueue{id: lane >> 8}).key()]).Decode()
-	return fmt.Sprintf("queue %q in vhost %q", cmp.Or(field[string](t, "name"), "(unknown)"), field[string](t, "vhost"))
 }
