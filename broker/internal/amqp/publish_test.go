@@ -1,0 +1,283 @@
+package amqp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/harelane/harelane/broker/internal/amqp/amqptest"
+	"github.com/harelane/harelane/broker/internal/disk/disktest"
+	"github.com/harelane/harelane/broker/internal/vhost"
+	"github.com/harelane/harelane/broker/internal/wire"
+	"github.com/harelane/harelane/internal/testbed/wait"
+)
+
+func TestEachPublishGetsExactlyOneRightConfirm(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connect()
+	c.declare("+", nil)
+	c.declare("-", wire.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
+	c.write(c.message("-", "fills it"))
+	rapid.Check(t, func(rt *rapid.T) {
+		c.call(1, &wire.ConfirmSelect{})
+		want := rapid.StringMatching(`[-+]{1,40}`).Draw(rt, "outcomes")
+		for part := range slices.Chunk([]byte(want), rapid.IntRange(1, 40).Draw(rt, "burst")) {
+			var burst []byte
+			for _, queue := range part {
+				burst = append(burst, c.message(string(queue), "x")...)
+			}
+			c.write(burst)
+		}
+		if got := c.outcomes(len(want)); got != want {
+			rt.Fatalf("got %s, want %s", got, want)
+		}
+		c.call(1, &wire.ChannelClose{})
+		c.call(1, &wire.ChannelOpen{})
+	})
+}
+
+func TestConfirmWaitsForTheSync(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	c := b.connect()
+	c.declare("q", nil)
+	c.call(1, &wire.ConfirmSelect{})
+	syncing, release := make(chan struct{}, 1), make(chan struct{})
+	b.disk.SetFault(func(op disktest.Op, _ string) error {
+		if op == disktest.Sync {
+			signal(syncing)
+			<-release
+		}
+		return nil
+	})
+	c.write(c.message("q", "x"))
+	wait.Receive(t, "a sync", syncing)
+	c.send(1, &wire.BasicQos{})
+	early := c.receive().Method.ID()
+	close(release)
+	if early != wire.IDBasicQosOk {
+		t.Fatalf("got %v while the sync was held up", early)
+	}
+	if got := c.outcomes(1); got != "+" {
+		t.Fatalf("got %q", got)
+	}
+}
+
+func TestReturnKeepsItsHeadersAndPrecedesItsConfirm(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connect()
+	c.call(1, &wire.ConfirmSelect{})
+	properties := wire.Properties{Flags: wire.FlagHeaders, Headers: wire.Table{"n": 7}.Encode()}
+	c.write(c.Message(1, wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true}, properties, []byte("x")))
+	m, r := expect[*wire.BasicReturn](c)
+	if m.ReplyCode != wire.NoRoute || string(m.RoutingKey) != "nowhere" || !bytes.Equal(r.Properties.Headers, properties.Headers) {
+		t.Fatalf("got %+v, %+v", m, r)
+	}
+	if got := c.outcomes(1); got != "+" {
+		t.Fatalf("got %q", got)
+	}
+}
+
+// The client fails on any frame that exceeds what it negotiated.
+func TestSmallestFrameSizeCarriesALargeMessage(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connectAs(amqptest.Login{FrameMax: wire.MinFrameMax})
+	c.declare("q", nil)
+	for _, size := range []int{0, 4088, 4089, copyLimit, copyLimit + 1, 1 << 20} {
+		body := strings.Repeat("0123456", size/7+1)[:size]
+		c.write(c.message("q", body))
+		if _, r := c.get("q"); string(r.Body) != body {
+			t.Fatalf("sent %d bytes and got %d others back", size, len(r.Body))
+		}
+	}
+}
+
+// A pipe delivers each write as a read of its own, so frames are cut exactly
+// where the test cuts them.
+func TestMessagesSurviveAnyInterleavingAndAnyCutsBetweenReads(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	near, far := net.Pipe()
+	defer near.Close()
+	b.admit(loopbackPipe{far})
+	raw, err := amqptest.Open(near, amqptest.Login{FrameMax: wire.MinFrameMax})
+	must(t, err)
+	c := client{raw, t}
+	const channels = 3
+	for channel := uint16(1); channel <= channels; channel++ {
+		c.call(channel, &wire.ChannelOpen{})
+		c.declare(fmt.Sprint("q", channel), nil)
+	}
+	rapid.Check(t, func(rt *rapid.T) {
+		sent := map[string][]string{}
+		var streams [][]byte
+		for channel := uint16(1); channel <= channels; channel++ {
+			queue, stream := fmt.Sprint("q", channel), []byte(nil)
+			for range rapid.IntRange(1, 3).Draw(rt, "messages") {
+				id := rapid.StringMatching(`[a-z]{1,3}`).Draw(rt, "id")
+				body := strings.Repeat(id, rapid.SampledFrom([]int{0, 1, 100, 5000}).Draw(rt, "repeats"))
+				properties := wire.Properties{Flags: wire.FlagMessageID, MessageID: []byte(id)}
+				stream = append(stream, c.Message(channel, wire.BasicPublish{RoutingKey: []byte(queue)}, properties, []byte(body))...)
+				sent[queue] = append(sent[queue], id+body)
+			}
+			streams = append(streams, stream)
+		}
+		for mixed := interleave(rt, streams); len(mixed) > 0; {
+			n := min(len(mixed), rapid.SampledFrom([]int{1, 13, 40, 3000, 20000}).Draw(rt, "cut"))
+			c.write(mixed[:n])
+			mixed = mixed[n:]
+		}
+		for queue, messages := range sent {
+			for _, want := range messages {
+				if _, r := c.get(queue); string(r.Properties.MessageID)+string(r.Body) != want {
+					rt.Fatalf("%s: got %q and %.20q, want %.20q", queue, r.Properties.MessageID, r.Body, want)
+				}
+			}
+		}
+	})
+}
+
+func interleave(t *rapid.T, streams [][]byte) (mixed []byte) {
+	for len(streams) > 0 {
+		i := rapid.IntRange(0, len(streams)-1).Draw(t, "stream")
+		_, size, _ := wire.CutFrame(streams[i], frameMax)
+		mixed, streams[i] = append(mixed, streams[i][:size]...), streams[i][size:]
+		if len(streams[i]) == 0 {
+			streams = slices.Delete(streams, i, i+1)
+		}
+	}
+	return mixed
+}
+
+// loopbackPipe lets guest log in over a pipe.
+type loopbackPipe struct{ net.Conn }
+
+func (loopbackPipe) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
+
+func TestLowDiskBlocksPublishersAndNotConsumers(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	publisher, consumer := b.connect(), b.connect()
+	publisher.declare("q", nil)
+	publisher.call(1, &wire.ConfirmSelect{})
+	publisher.write(publisher.message("q", "first"))
+	publisher.outcomes(1)
+
+	b.disk.SetCapacity(b.disk.Used())
+	wait.Until(t, "the alarm", func() bool { return b.cfg.Node.Status().DiskAlarm })
+	publisher.write(publisher.message("q", "second"))
+	if m, _ := expect[*wire.ConnectionBlocked](publisher); m.Reason != "low on disk" {
+		t.Fatalf("blocked for %q", m.Reason)
+	}
+	consumer.get("q")
+	consumer.send(1, &wire.BasicAck{DeliveryTag: 1})
+	if depth := consumer.depth("q"); depth != 0 {
+		t.Fatalf("%d messages got past the alarm", depth)
+	}
+
+	b.disk.SetCapacity(1 << 40)
+	expect[*wire.ConnectionUnblocked](publisher)
+	if m, _ := expect[*wire.BasicAck](publisher); m.DeliveryTag != 2 {
+		t.Fatalf("got %+v", m)
+	}
+}
+
+func beginning(channel uint16, size uint64) []byte {
+	return wire.AppendHeader(amqptest.Frames(channel, &wire.BasicPublish{}), channel, []byte{0, 0}, size)
+}
+
+func TestBeginningManyHugeMessagesClosesTheConnection(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connect()
+	for channel := uint16(2); channel <= 10; channel++ {
+		c.call(channel, &wire.ChannelOpen{})
+		c.write(beginning(channel, vhost.MaxMessageSize))
+	}
+	c.expectConnectionClose(wire.ResourceError, "unfinished messages")
+}
+
+func TestStalledUploadGivesWayToAWaitingPublisher(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, func(l *limits) { l.uploads, l.slowUpload = 1<<20, 20*time.Millisecond })
+	stalled, waiting := b.connect(), b.connect()
+	stalled.write(beginning(1, 1<<20))
+	stalled.call(2, &wire.ChannelOpen{})
+	waiting.declare("q", nil)
+	waiting.write(waiting.message("q", strings.Repeat("x", largeMessage+1)))
+	if depth := waiting.depth("q"); depth != 1 {
+		t.Fatalf("%d messages are queued", depth)
+	}
+	stalled.expectConnectionClose(wire.ResourceError, "while other publishers waited")
+}
+
+func TestClientThatDoesNotReadIsReadNoMore(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, func(l *limits) { l.unsent, l.goodbye = 64<<10, time.Millisecond })
+	near, far := net.Pipe()
+	defer near.Close()
+	b.admit(loopbackPipe{far})
+	raw, err := amqptest.Open(near, amqptest.Login{})
+	must(t, err)
+	deaf := client{raw, t}
+	deaf.call(1, &wire.ChannelOpen{})
+	returned := deaf.Message(1, wire.BasicPublish{Mandatory: true}, wire.Properties{}, make([]byte, 1000))
+	must(t, near.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
+	if n, err := near.Write(bytes.Repeat(returned, 10_000)); err == nil || n > 2<<20 {
+		t.Fatalf("the broker took %d bytes that it could not return: %v", n, err)
+	}
+	b.connect().roundTrip()
+}
+
+func TestStalledConsumerLeavesTheBacklogToOthers(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	near, far := net.Pipe()
+	defer near.Close()
+	b.admit(loopbackPipe{far})
+	raw, err := amqptest.Open(near, amqptest.Login{})
+	must(t, err)
+	stalled, c := client{raw, t}, b.connect()
+	stalled.call(1, &wire.ChannelOpen{})
+	stalled.declare("q", nil)
+	stalled.call(1, &wire.BasicConsume{Queue: "q"})
+	c.write(bytes.Repeat(c.message("q", strings.Repeat("x", 10_000)), 500))
+	if depth := c.depth("q"); depth < 400 {
+		t.Fatalf("only %d of 500 messages are left for other consumers", depth)
+	}
+}
+
+func TestConsumerAdvancesWhilePublishingIsSaturated(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	publisher, consumer := b.connect(), b.connect()
+	publisher.declare("q", nil)
+	consumer.call(1, &wire.BasicQos{PrefetchCount: 100})
+	consumer.call(1, &wire.BasicConsume{Queue: "q"})
+	var stop atomic.Bool
+	flooded := make(chan error)
+	go func() {
+		burst := bytes.Repeat(publisher.message("q", "x"), 1000)
+		var err error
+		for err == nil && !stop.Load() {
+			err = publisher.Write(burst)
+		}
+		flooded <- err
+	}()
+	for range 5000 {
+		m, _ := expect[*wire.BasicDeliver](consumer)
+		consumer.send(1, &wire.BasicAck{DeliveryTag: m.DeliveryTag})
+	}
+	stop.Store(true)
+	if err := <-flooded; err != nil && !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+}
