@@ -1,0 +1,65 @@
+package vhost
+
+import (
+	"testing"
+	"time"
+
+	"github.com/harelane/harelane/broker/internal/wire"
+)
+
+func TestAKeyIsStoredOncePerQueueWithinTheWindow(t *testing.T) {
+	inBed(t, func(b *bed) {
+		key := wire.Table{dedupHeader: "order-1"}
+		b.declare("other", nil)
+		b.declare("jobs", nil)
+		b.send("jobs", "first", key)
+		b.restart()
+		time.Sleep(59 * time.Minute)
+		if outcome := b.send("jobs", "repeat", key); outcome != Accepted {
+			b.Fatalf("a repeat got outcome %d", outcome)
+		}
+		b.send("other", "elsewhere", key)
+		b.holds("other", "elsewhere")
+		time.Sleep(2 * time.Minute)
+		b.send("jobs", "late", key)
+		b.holds("jobs", "first", "late")
+
+		_, err := b.vhost.DeleteQueue(nil, "jobs", false, false)
+		b.ok(err)
+		b.restart()
+		b.declare("jobs", nil)
+		b.send("jobs", "new queue", key)
+		b.holds("jobs", "new queue")
+	})
+}
+
+func TestARefusedPublishDoesNotSpendItsKey(t *testing.T) {
+	inBed(t, func(b *bed) {
+		key := wire.Table{dedupHeader: "order-1"}
+		b.declare("jobs", wire.Table{"x-max-length": int64(1), "x-overflow": "reject-publish"})
+		b.fill("jobs", 1)
+		if outcome := b.send("jobs", "refused", key); outcome != Refused {
+			b.Fatalf("outcome %d", outcome)
+		}
+		_, err := b.vhost.PurgeQueue(nil, "jobs")
+		b.ok(err)
+		b.send("jobs", "again", key)
+		b.holds("jobs", "again")
+	})
+}
+
+func TestPastItsLimitTheIndexForgetsTheOldestKeys(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.node.lock()
+		defer b.node.unlock()
+		d, now := &b.node.dedup, b.node.now
+		for i := range dedupLimit + 2 {
+			d.add(dedupID{byte(i), byte(i >> 8), byte(i >> 16)}, now)
+		}
+		if d.has(dedupID{1}, now) || !d.has(dedupID{2}, now) || d.lane.Len() != dedupLimit {
+			b.Fatalf("%d keys are stored, or the wrong ones", d.lane.Len())
+		}
+		d.lane.Drop() // Spares the test from saving them.
+		*d = dedupIndex{}
+	})
+}

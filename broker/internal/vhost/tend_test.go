@@ -1,0 +1,147 @@
+package vhost
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harelane/harelane/broker/internal/wire"
+)
+
+func TestABacklogOnDiskExpiresInOrderAndNeverEarly(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("due", nil)
+		b.declare("waiting", deadLettersTo("due", wire.Table{"x-message-ttl": int64(60_000)}))
+		bodies := b.fill("waiting", 5*tendBudget)
+		b.restart()
+		time.Sleep(time.Minute)
+		b.holds("due")
+		time.Sleep(time.Second)
+		b.holds("due", bodies...)
+		b.holds("waiting")
+	})
+}
+
+func TestALengthLimitDropsAHeadThatIsOnDisk(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("dropped", nil)
+		b.declare("short", deadLettersTo("dropped", wire.Table{"x-max-length": int64(2)}))
+		b.fill("short", 2)
+		b.spill()
+		b.send("short", "new", nil)
+		b.holds("short", "1", "new")
+		b.holds("dropped", "0")
+	})
+}
+
+func TestADeadLetterWaitsUntilItsTargetExistsAndHasRoom(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("jobs", deadLettersTo("dead", wire.Table{
+			"x-queue-type": "quorum", "x-overflow": "reject-publish", "x-dead-letter-strategy": "at-least-once",
+		}))
+		b.fill("jobs", 2)
+		b.consume("jobs", "c", nil)
+		b.spill()
+		b.settle(1, Reject)
+		b.settle(2, Reject)
+		time.Sleep(time.Second)
+
+		b.declare("dead", wire.Table{"x-max-length": int64(1), "x-overflow": "reject-publish"})
+		time.Sleep(time.Second)
+		b.holds("dead", "0")
+		_, err := b.vhost.PurgeQueue(nil, "dead")
+		b.ok(err)
+		time.Sleep(time.Second)
+		b.holds("dead", "1")
+		if info, _ := b.vhost.Queue("jobs"); info.Ready+info.Unacked != 0 {
+			b.Fatalf("the source still has %+v", info)
+		}
+	})
+}
+
+func TestTwoBacklogsShareAConnection(t *testing.T) {
+	inBed(t, func(b *bed) {
+		for _, name := range []string{"a", "b"} {
+			b.declare(name, nil)
+			for range 20 {
+				b.send(name, strings.Repeat("x", outboxSize/2), nil)
+			}
+			b.consume(name, name, nil)
+		}
+		got := map[string]int{}
+		for range 8 {
+			events := b.events()
+			if len(events) > 2 {
+				b.Fatalf("%d messages waited for a client that was not reading", len(events))
+			}
+			for _, e := range events {
+				got[e.ConsumerTag]++
+			}
+		}
+		if got["a"] < 6 || got["b"] < 6 {
+			b.Fatalf("one queue starved the other: %v", got)
+		}
+	})
+}
+
+func TestConsumersTakeTurnsByPriority(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("jobs", nil)
+		b.session.Qos(2, false)
+		b.consume("jobs", "low", nil)
+		b.consume("jobs", "a", wire.Table{"x-priority": int32(5)})
+		b.consume("jobs", "b", wire.Table{"x-priority": int32(5)})
+		b.fill("jobs", 7)
+		b.settle(2, Ack)
+		var order []string
+		for _, e := range b.events() {
+			order = append(order, e.ConsumerTag)
+		}
+		if got := strings.Join(order, " "); got != "a b a b low low b" {
+			b.Fatalf("delivered to %s", got)
+		}
+	})
+}
+
+func TestAnIdleQueueExpiresAndAHeldDeliveryTimesOut(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("jobs", wire.Table{"x-expires": int64(5000), "x-consumer-timeout": int64(60_000)})
+		b.consume("jobs", "c", nil)
+		b.fill("jobs", 1)
+		b.events()
+		time.Sleep(time.Minute)
+		if events := b.events(); len(events) != 0 {
+			b.Fatalf("early: %+v", events)
+		}
+		time.Sleep(time.Second)
+		if events := b.events(); len(events) != 1 || events[0].Kind != Failed {
+			b.Fatalf("no time-out: %+v", events)
+		}
+		b.session.Close()
+		time.Sleep(4 * time.Second)
+		b.holds("jobs", "0")
+		time.Sleep(2 * time.Second)
+		if _, ok := b.vhost.Queue("jobs"); ok {
+			b.Fatal("the queue outlived x-expires")
+		}
+	})
+}
+
+func TestAPolicyAppliesToAFullQueueAndOutlivesARestart(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("jobs", nil)
+		b.fill("jobs", 5)
+		b.spill()
+		for _, p := range []Policy{
+			{Name: "cap", Pattern: "^jo", Definition: wire.Table{"max-length": int64(3)}},
+			{Name: "cap", Pattern: "", Definition: wire.Table{"max-length": int64(2)}, Operator: true},
+		} {
+			_, err := b.vhost.PutPolicy(p)
+			b.ok(err)
+		}
+		b.holds("jobs", "3", "4")
+		b.restart()
+		b.send("jobs", "5", nil)
+		b.holds("jobs", "4", "5")
+	})
+}
