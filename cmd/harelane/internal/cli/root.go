@@ -77,9 +77,9 @@ one or RabbitMQ.`,
 			root.AddCommand(command)
 		}
 	}
-	add("Services:", publisherCommand(), consumerCommand(), healthCommand())
+	add("Services:", upCommand(), brokerCommand(), publisherCommand(), consumerCommand(), healthCommand())
 	add("Messages:", publishCommand(), queuesCommand(), deadCommand())
-	add("Administration:", usersCommand(), definitionsCommand(), migrateCommand())
+	add("Administration:", usersCommand(), definitionsCommand(), migrateCommand(), salvageCommand())
 	return root
 }
 
