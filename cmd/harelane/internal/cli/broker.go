@@ -12,7 +12,7 @@ import (
 	"github.com/harelane/harelane/pkg/service"
 )
 
-func upCommand() *cobra.Command {
+func upCommand(version string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "up [-- COMMAND…]",
 		Short: "Run broker, publisher and consumer in one process",
@@ -21,11 +21,14 @@ BROKER_DATA_DIR. Without a command or WEBHOOK_URL the consumer only prints.`,
 		Example: `  harelane up
   harelane up -- ./send-receipt.sh`,
 		Args: handlerCommand,
-		RunE: serving(stack.Run),
+		RunE: serving(func(ctx context.Context, cfg stack.Config, log *zap.Logger, command []string) error {
+			cfg.Broker.Version = version
+			return stack.Run(ctx, cfg, log, command)
+		}),
 	}
 }
 
-func brokerCommand() *cobra.Command {
+func brokerCommand(version string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "broker",
 		Short: "Run the bundled AMQP 0-9-1 broker, with its dashboard",
@@ -36,7 +39,7 @@ metrics. RABBIT_USER and RABBIT_PASSWORD are its administrator.`,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: serving(func(ctx context.Context, cfg broker.Config, log *zap.Logger, _ []string) error {
-			cfg.Logger = log
+			cfg.Logger, cfg.Version = log, version
 			running, err := broker.Start(cfg)
 			if err != nil {
 				return err

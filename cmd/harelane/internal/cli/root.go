@@ -77,7 +77,7 @@ one or RabbitMQ.`,
 			root.AddCommand(command)
 		}
 	}
-	add("Services:", upCommand(), brokerCommand(), publisherCommand(), consumerCommand(), healthCommand())
+	add("Services:", upCommand(root.Version), brokerCommand(root.Version), publisherCommand(), consumerCommand(), healthCommand())
 	add("Messages:", publishCommand(), queuesCommand(), deadCommand())
 	add("Administration:", usersCommand(), definitionsCommand(), migrateCommand(), salvageCommand())
 	return root
