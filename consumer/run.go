@@ -173,7 +173,9 @@ func (c *consumer) run(ctx context.Context) error {
 	})
 	for _, q := range c.queues {
 		session := func(ctx context.Context, receiver *rabbit.Receiver) error { return c.feedFrom(ctx, q, receiver) }
-		background.Go(func() { c.stop(rabbit.Receive(connected, c.cfg.Rabbit, "harelane consumer of "+q.name, c.log, session)) })
+		background.Go(func() {
+			c.stop(rabbit.Receive(connected, c.cfg.Rabbit, "harelane consumer of "+q.name, c.log, session))
+		})
 	}
 	idle := c.startWorkers()
 
