@@ -17,8 +17,8 @@ const (
 	paceInterval = 50 * time.Millisecond
 	// patrolInterval is how often it looks after its node and its suspects.
 	patrolInterval = 5 * time.Second
-	// unsubscribeDelay spares a quick stop the cancelling of its subscription, at
-	// which RabbitMQ would requeue some messages ahead of older ones.
+	// unsubscribeDelay lets quick jobs be acked before a stop cancels the
+	// subscription, which is what makes RabbitMQ apply every ack.
 	unsubscribeDelay = 250 * time.Millisecond
 )
 

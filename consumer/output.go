@@ -38,7 +38,7 @@ func (b *tailBuffer) Write(p []byte) (int, error) {
 func reasonOf(err error) string {
 	text := err.Error()
 	if len(text) > maxReason {
-		text = text[:maxReason] + "…"
+		text = strings.ToValidUTF8(text[:maxReason], "") + "…"
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -23,13 +23,14 @@ type Delivery struct {
 	tag    uint64
 }
 
-// A Reader takes messages from one queue, by Get or by a Subscription. It is
-// safe for concurrent use.
+// A Reader takes messages from one queue, by Get or by one Subscription. Its
+// deliveries may be acked from any goroutine.
 type Reader struct {
-	receiver *Receiver
-	queue    string
-	channel  *amqp.Channel
-	closes   chan *amqp.Error
+	receiver     *Receiver
+	queue        string
+	channel      *amqp.Channel
+	closes       chan *amqp.Error
+	subscription *Subscription
 
 	// The library matches answers with calls by their order.
 	calling sync.Mutex
@@ -74,6 +75,10 @@ func (r *Reader) Get(ctx context.Context) (*Delivery, error) {
 func (r *Reader) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
+	if r.subscription != nil {
+		// A busy RabbitMQ puts acks aside. A cancel applies them; a close would drop them.
+		_ = r.subscription.Cancel(ctx)
+	}
 	if r.channel.IsClosed() {
 		return explainRead(r.queue, amqp.ErrClosed)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,16 +15,16 @@ import (
 )
 
 const (
-	// A window that is not full counts as still after this long without a delivery.
-	quietTime = 100 * time.Millisecond
+	// quietTime without a delivery suggests that a queue is empty.
+	quietTime = 20 * time.Millisecond
 	// longestHold bounds the wait for a window to become still.
-	longestHold = time.Second
+	longestHold = 3 * time.Second
 )
 
 var errCancelled = errors.New("the broker cancelled the subscription, as it does when a queue is deleted or its consumer timeout passes")
 
 // A Subscription has the broker push a queue's messages. Only one goroutine may
-// call Resize and Cancel.
+// call Resize, Cancel and its Reader's Close.
 type Subscription struct {
 	reader  *Reader
 	deliver func(*Delivery)
@@ -31,6 +32,11 @@ type Subscription struct {
 	opened  int // windows so far
 	life    context.Context
 	end     context.CancelCauseFunc
+
+	// During a Resize two windows deliver, and take turns by delivery tag.
+	mu        sync.Mutex
+	turn      sync.Cond
+	delivered uint64
 }
 
 // A window is one AMQP consumer, whose prefetch is fixed when it starts.
@@ -45,13 +51,15 @@ type window struct {
 
 // Subscribe has deliver called for each message, in order, with at most prefetch
 // of them unacked; 0 is no limit. While deliver blocks, messages pile up in
-// memory. During a Resize, two calls may overlap.
+// memory.
 func (r *Reader) Subscribe(ctx context.Context, prefetch int, deliver func(*Delivery)) (*Subscription, error) {
 	s := &Subscription{reader: r, deliver: deliver}
 	s.life, s.end = context.WithCancelCause(context.Background())
+	s.turn.L = &s.mu
 	if err := s.open(ctx, prefetch); err != nil {
 		return nil, err
 	}
+	r.subscription = s
 	return s, nil
 }
 
@@ -62,7 +70,14 @@ func (s *Subscription) Done() <-chan struct{} { return s.life.Done() }
 func (s *Subscription) Err() error { return context.Cause(s.life) }
 
 // Cancel returns after the last call of deliver. Deliveries can still be acked.
-func (s *Subscription) Cancel(ctx context.Context) error { return s.retire(ctx, s.current) }
+func (s *Subscription) Cancel(ctx context.Context) error {
+	if s.current.retired.Load() || s.life.Err() != nil {
+		return s.Err()
+	}
+	defer s.reader.holdAcks()()
+	s.awaitStill(ctx, s.current)
+	return s.retire(ctx, s.current)
+}
 
 // Resize changes the prefetch. If recall is not nil, it is called once, when
 // nothing is on its way, and the deliveries that it returns go back to the
@@ -74,14 +89,14 @@ func (s *Subscription) Cancel(ctx context.Context) error { return s.retire(ctx, 
 func (s *Subscription) Resize(ctx context.Context, prefetch int, recall func() []*Delivery) error {
 	defer s.reader.holdAcks()()
 	old := s.current
-	s.awaitStill(old)
+	s.awaitStill(ctx, old)
 	if err := s.open(ctx, prefetch); err != nil {
 		return err
 	}
 	if err := s.retire(ctx, old); err != nil || recall == nil {
 		return err
 	}
-	s.awaitStill(s.current)
+	s.awaitStill(ctx, s.current)
 	return s.reader.requeue(recall())
 }
 
@@ -105,9 +120,21 @@ func (s *Subscription) open(ctx context.Context, prefetch int) error {
 func (s *Subscription) pump(w *window, deliveries <-chan amqp.Delivery) {
 	defer close(w.drained)
 	for d := range deliveries {
-		s.deliver(s.reader.deliveryOf(&d, w))
+		s.mu.Lock()
+		for d.DeliveryTag > s.delivered+1 && !s.reader.channel.IsClosed() {
+			s.turn.Wait()
+		}
+		if d.DeliveryTag == s.delivered+1 { // Otherwise the closing channel has dropped an earlier one.
+			s.deliver(s.reader.deliveryOf(&d, w))
+			s.delivered++
+		}
+		s.mu.Unlock()
+		s.turn.Broadcast()
 		w.received.Add(1)
 	}
+	s.mu.Lock()
+	s.turn.Broadcast()
+	s.mu.Unlock()
 	switch {
 	case w.retired.Load():
 	case !s.reader.channel.IsClosed():
@@ -129,20 +156,26 @@ func (s *Subscription) retire(ctx context.Context, w *window) error {
 }
 
 // awaitStill returns when the broker has nothing more on its way to w: that is
-// full, or the queue seems empty. Acks must be on hold.
-func (s *Subscription) awaitStill(w *window) {
+// full, or the queue is empty. Acks must be on hold.
+func (s *Subscription) awaitStill(ctx context.Context, w *window) {
 	s.reader.mu.Lock()
 	full := w.settled + int64(w.prefetch)
 	s.reader.mu.Unlock()
-	began := time.Now()
-	for seen, seenAt := int64(-1), began; time.Since(began) < longestHold && s.life.Err() == nil; time.Sleep(time.Millisecond) {
+	ctx, cancel := context.WithTimeout(ctx, longestHold)
+	defer cancel()
+	wasEmpty := false
+	for seen, seenAt := int64(-1), time.Now(); ctx.Err() == nil && s.life.Err() == nil; time.Sleep(time.Millisecond) {
 		switch received := w.received.Load(); {
 		case received >= full:
 			return
 		case received != seen:
-			seen, seenAt = received, time.Now()
-		case time.Since(seenAt) > quietTime:
+			seen, seenAt, wasEmpty = received, time.Now(), false
+		case time.Since(seenAt) < quietTime:
+		case wasEmpty:
 			return
+		default: // What the queue has just given out gets another quietTime to arrive.
+			depth, _ := s.reader.receiver.Depth(ctx, s.reader.queue)
+			seenAt, wasEmpty = time.Now(), depth == 0
 		}
 	}
 }
