@@ -23,14 +23,23 @@ type Delivery struct {
 	tag    uint64
 }
 
-// A Reader takes messages from one queue, by Get or by one Subscription. Its
-// deliveries may be acked from any goroutine.
+// A Reader takes messages from one queue, by Get or by one Subscription at a
+// time. Its deliveries may be acked from any goroutine.
 type Reader struct {
-	receiver     *Receiver
-	queue        string
-	channel      *amqp.Channel
-	closes       chan *amqp.Error
-	subscription *Subscription
+	receiver *Receiver
+	queue    string
+	channel  *amqp.Channel
+	closes   chan *amqp.Error
+
+	subscription *Subscription // the latest
+	opened       int           // windows so far; RabbitMQ would confuse two under one tag
+
+	// During a Resize two windows deliver, and take turns by delivery tag.
+	order struct {
+		sync.Mutex
+		changed sync.Cond
+		last    uint64
+	}
 
 	// The library matches answers with calls by their order.
 	calling sync.Mutex
@@ -44,6 +53,7 @@ type Reader struct {
 // Open returns a Reader for a queue.
 func (r *Receiver) Open(ctx context.Context, queue string) (*Reader, error) {
 	reader := &Reader{receiver: r, queue: queue, closes: make(chan *amqp.Error, 1)}
+	reader.order.changed.L = &reader.order
 	err := reader.call(ctx, func() (err error) {
 		if reader.channel, err = r.conn.Channel(); err == nil {
 			reader.channel.NotifyClose(reader.closes)
@@ -67,6 +77,9 @@ func (r *Reader) Get(ctx context.Context) (*Delivery, error) {
 	if err != nil || !found {
 		return nil, err
 	}
+	r.order.Lock()
+	defer r.order.Unlock()
+	r.order.last = got.DeliveryTag
 	return r.deliveryOf(&got, nil), nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,14 +28,8 @@ type Subscription struct {
 	reader  *Reader
 	deliver func(*Delivery)
 	current *window
-	opened  int // windows so far
 	life    context.Context
 	end     context.CancelCauseFunc
-
-	// During a Resize two windows deliver, and take turns by delivery tag.
-	mu        sync.Mutex
-	turn      sync.Cond
-	delivered uint64
 }
 
 // A window is one AMQP consumer, whose prefetch is fixed when it starts.
@@ -55,7 +48,6 @@ type window struct {
 func (r *Reader) Subscribe(ctx context.Context, prefetch int, deliver func(*Delivery)) (*Subscription, error) {
 	s := &Subscription{reader: r, deliver: deliver}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	s.turn.L = &s.mu
 	if err := s.open(ctx, prefetch); err != nil {
 		return nil, err
 	}
@@ -101,8 +93,8 @@ func (s *Subscription) Resize(ctx context.Context, prefetch int, recall func() [
 }
 
 func (s *Subscription) open(ctx context.Context, prefetch int) error {
-	s.opened++
-	w := &window{tag: "harelane-" + strconv.Itoa(s.opened), prefetch: prefetch, drained: make(chan struct{})}
+	s.reader.opened++
+	w := &window{tag: "harelane-" + strconv.Itoa(s.reader.opened), prefetch: prefetch, drained: make(chan struct{})}
 	s.current = w
 	channel := s.reader.channel
 	return s.reader.call(ctx, func() error {
@@ -119,22 +111,23 @@ func (s *Subscription) open(ctx context.Context, prefetch int) error {
 
 func (s *Subscription) pump(w *window, deliveries <-chan amqp.Delivery) {
 	defer close(w.drained)
+	order := &s.reader.order
 	for d := range deliveries {
-		s.mu.Lock()
-		for d.DeliveryTag > s.delivered+1 && !s.reader.channel.IsClosed() {
-			s.turn.Wait()
+		order.Lock()
+		for d.DeliveryTag > order.last+1 && !s.reader.channel.IsClosed() {
+			order.changed.Wait()
 		}
-		if d.DeliveryTag == s.delivered+1 { // Otherwise the closing channel has dropped an earlier one.
+		if d.DeliveryTag == order.last+1 { // Otherwise the closing channel has dropped an earlier one.
 			s.deliver(s.reader.deliveryOf(&d, w))
-			s.delivered++
+			order.last++
 		}
-		s.mu.Unlock()
-		s.turn.Broadcast()
+		order.Unlock()
+		order.changed.Broadcast()
 		w.received.Add(1)
 	}
-	s.mu.Lock()
-	s.turn.Broadcast()
-	s.mu.Unlock()
+	order.Lock()
+	order.changed.Broadcast()
+	order.Unlock()
 	switch {
 	case w.retired.Load():
 	case !s.reader.channel.IsClosed():
