@@ -135,7 +135,7 @@ func (t TopicPermission) compile(user, vhost string) ([3]*rule, error) {
 func compileEach(configure, write, read string) (compiled [3]*rule, err error) {
 	for op, expr := range [...]string{Configure: configure, Write: write, Read: read} {
 		if compiled[op], err = compileRule(expr); err != nil {
-			return compiled, fmt.Errorf("%s %w", Operation(op), err) //nolint:gosec // op is below 3
+			return compiled, fmt.Errorf("%s %w", Operation(op), err)
 		}
 	}
 	return compiled, nil

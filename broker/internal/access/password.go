@@ -1,7 +1,7 @@
 package access
 
 import (
-	"crypto/md5" //nolint:gosec // only verifies hashes that RabbitMQ exported
+	"crypto/md5" // only verifies hashes that RabbitMQ exported
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"

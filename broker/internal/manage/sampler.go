@@ -175,7 +175,7 @@ func (s *sampler) history(seconds int, subjects ...subject) object {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	n := min(seconds, int(s.tick))
-	first := s.tick - int32(n) + 1 //nolint:gosec // at most s.tick
+	first := s.tick - int32(n) + 1
 	depth, held, growth := make([]uint64, n), make([]uint64, n), make([]rates, n)
 	for _, subject := range subjects {
 		kept := s.series[subject]

@@ -37,7 +37,7 @@ const (
 
 func flowReading(depth, held int, c *vhost.Counters) reading {
 	return reading{
-		ready: uint64(depth), unacked: uint64(held), published: c.Published, //nolint:gosec // counts are not negative
+		ready: uint64(depth), unacked: uint64(held), published: c.Published,
 		delivered: c.Delivered, deliveredNoAck: c.DeliveredNoAck, got: c.Got, gotNoAck: c.GotNoAck, gotEmpty: c.GotEmpty,
 		acked: c.Acked, redelivered: c.Redelivered, confirmed: c.Confirmed, returned: c.Returned, dropped: c.Dropped,
 	}
@@ -62,7 +62,7 @@ func (s *series) record(tick int32, r *reading, keep int32) {
 	s.seen = tick
 	next := point{tick: tick}
 	for i, figure := range r {
-		next.figures[i] = uint32(figure) //nolint:gosec // see point
+		next.figures[i] = uint32(figure) // see point
 	}
 	if n := len(s.points); n == 0 || s.points[n-1].figures != next.figures {
 		s.points = append(s.points, next)
@@ -88,7 +88,7 @@ func (s *series) at(tick int32) [numFigures]uint32 {
 func (s *series) growth(tick int32) (g rates) {
 	before, after := s.at(tick-1), s.at(tick)
 	for i := range g {
-		g[i] = float64(int32(after[i] - before[i])) //nolint:gosec // see point
+		g[i] = float64(int32(after[i] - before[i])) // see point
 	}
 	return g
 }

@@ -83,7 +83,7 @@ func (c *call) cookieName() string {
 }
 
 func (c *call) setCookie(token string, maxAge int) {
-	http.SetCookie(c.w, &http.Cookie{ //nolint:gosec // Secure follows the listener
+	http.SetCookie(c.w, &http.Cookie{
 		Name: c.cookieName(), Value: token, Path: "/", MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: c.r.TLS != nil,
 	})
