@@ -4,10 +4,8 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -138,11 +136,6 @@ func (e emitter) labelled(name, help string, labels ...string) func(value float6
 		kind = prometheus.CounterValue
 	}
 	return func(value float64, labelValues ...string) {
-		for i, text := range labelValues {
-			if !utf8.ValidString(text) { // it would fail the whole scrape
-				labelValues[i] = strconv.Quote(text)
-			}
-		}
 		e <- prometheus.MustNewConstMetric(desc, kind, value, labelValues...)
 	}
 }

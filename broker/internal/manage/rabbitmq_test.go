@@ -22,7 +22,12 @@ import (
 
 // The subtests look at the whole server, so they have their own and take turns.
 func TestAgainstRabbitMQ(t *testing.T) {
-	server := rabbitmq.Start(t, rabbitmq.Options{Config: []string{"collect_statistics_interval = 200"}})
+	server := rabbitmq.Start(t, rabbitmq.Options{Config: []string{
+		"collect_statistics_interval = 200",
+		"management.sample_retention_policies.global.minute = 1",
+		"management.sample_retention_policies.basic.minute = 1",
+		"management.sample_retention_policies.detailed.10 = 1",
+	}})
 	rabbit := func(t *testing.T) api { return api{Endpoint: server.Endpoint, t: t} }
 
 	t.Run("it follows the transcript", func(t *testing.T) { followTranscript(rabbit(t)) })
@@ -125,7 +130,11 @@ func clientCalls(a api) []clientCall {
 
 		{"GetClusterName", "", result(c.GetClusterName)},
 		{"GetGlobalParameter", "", result1(c.GetGlobalParameter, "g")},
-		{"GetOverview", "object_totals", result(c.Overview)},
+		{"GetOverview", "connections channels consumers queues", func() (any, error) { // RabbitMQ has one more exchange, for its log
+			overview, err := c.Overview()
+			check(a.t, err)
+			return overview.ObjectTotals, nil
+		}},
 		{"GetWhoami", "", result(c.Whoami)},
 		{"ListNodes", "running type mem_alarm disk_free_alarm", result(c.ListNodes)},
 		{"ListVhosts", "name tracing", result(c.ListVhosts)},
@@ -147,7 +156,7 @@ func clientCalls(a api) []clientCall {
 		{"ListQueues paged", "page page_count page_size item_count filtered_count total_count",
 			result1(c.PagedListQueuesWithParameters, url.Values{"page": {"1"}, "name": {"r"}})},
 		{"GetQueue", queue + " message_bytes message_bytes_ready message_bytes_unacknowledged", result2(c.GetQueue, v, "q")},
-		{"ListExchanges", exchange, result(c.ListExchanges)},
+		{"ListExchangesIn", exchange, result1(c.ListExchangesIn, v)},
 		{"GetExchange", exchange, result2(c.GetExchange, v, "x")},
 		{"ListBindings", "", result(c.ListBindings)},
 		{"ListQueueBindings", "", result2(c.ListQueueBindings, v, "q")},
@@ -172,13 +181,13 @@ func clientCalls(a api) []clientCall {
 		{"ListConnections after closing", connection, result(c.ListConnections)},
 		{"PurgeQueue", "", result2(c.PurgeQueue, v, "q")},
 		{"DeleteBinding", "", result2(c.DeleteBinding, v, binding)},
+		{"ClearTopicPermissionsIn", "", result2(c.ClearTopicPermissionsIn, v, "u")},
 		{"DeleteExchange", "", result2(c.DeleteExchange, v, "x")},
 		{"DeleteQueue", "", func() (any, error) { return c.DeleteQueue(v, "q") }},
 		{"DeleteQueue again", "", func() (any, error) { return c.DeleteQueue(v, "q") }},
 		{"DeletePolicy", "", result2(c.DeletePolicy, v, "p")},
 		{"DeleteOperatorPolicy", "", result2(c.DeleteOperatorPolicy, v, "o")},
 		{"DeleteGlobalParameter", "", result1(c.DeleteGlobalParameter, "g")},
-		{"ClearTopicPermissionsIn", "", result2(c.ClearTopicPermissionsIn, v, "u")},
 		{"ClearPermissionsIn", "", result2(c.ClearPermissionsIn, v, "u")},
 		{"DeleteUser", "", result1(c.DeleteUser, "u")},
 		{"DeleteUser passwordless", "", result1(c.DeleteUser, "w")},
@@ -192,12 +201,12 @@ func compareClients(t *testing.T, ours, rabbit api) {
 		reads := strings.HasPrefix(call.name, "Get") || strings.HasPrefix(call.name, "List")
 		got, want := call.outcome(t), theirCalls[i].outcome(t)
 		// RabbitMQ's figures lag.
-		for deadline := time.Now().Add(wait.Patience / 3); reads && got != want && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(wait.Patience); reads && got != want && time.Now().Before(deadline); {
 			time.Sleep(100 * time.Millisecond)
 			got, want = call.outcome(t), theirCalls[i].outcome(t)
 		}
 		if got != want {
-			t.Errorf("%s\n    ours: %s\nRabbitMQ: %s", call.name, got, want)
+			t.Fatalf("%s\n    ours: %s\nRabbitMQ: %s", call.name, got, want)
 		}
 	}
 }

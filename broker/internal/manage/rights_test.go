@@ -137,7 +137,7 @@ func TestEveryAMQPOperationChecksItsCaller(t *testing.T) {
 	a := startPrivate(t)
 	for name, e := range map[string]api{"no login": a.as("", ""), "wrong password": a.as("reader", "no"), "other vhost": a.as("outsider", "pw")} {
 		_, err := amqp.DialConfig(e.URL(), amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{Username: e.User, Password: e.Password}}})
-		if !errors.Is(err, amqp.ErrCredentials) && !errors.Is(err, amqp.ErrVhost) {
+		if code := refusal(err); code != amqp.AccessRefused && code != amqp.NotAllowed {
 			t.Errorf("%s: connecting gave %v", name, err)
 		}
 	}

@@ -99,7 +99,8 @@ func TestNoSecretReachesTheLogOrTheDisk(t *testing.T) {
 		`PUT /queues/%2F/q {"durable":true}`)
 	a.publish("q", "body")
 	a.do(`POST /definitions {"users":[{"name":"eve","password":"hush-eve","limits":{"max-channels":1}}]}`)
-	for _, wrong := range []api{a.as("ada", "hush-wrong"), a.as("hush-swapped", "ada")} {
+	a.as("hush-swapped", "ada").expect("GET /whoami", 401, "")
+	for _, wrong := range []api{a.as("ada", "hush-wrong"), a.as("nobody", "hush-nobody")} {
 		wrong.expect("GET /whoami", 401, "")
 		if _, err := amqp.Dial(wrong.URL()); err == nil {
 			t.Error("a wrong login was accepted")
