@@ -26,7 +26,7 @@ func (s clientSettings) management(ctx context.Context) (*management.Client, err
 		login = "RABBIT_URL"
 	}
 	return managementOf(ctx, s.Rabbit, management.Config{
-		URL: s.ManagementURL.Reveal(), URLSetting: "RABBIT_MANAGEMENT_URL", LoginSetting: login,
+		URL: s.ManagementURL.Reveal(), URLSetting: "RABBIT_MANAGEMENT_URL", LoginSetting: login, CASetting: "RABBIT_CA_FILE",
 	})
 }
 

@@ -79,7 +79,7 @@ func (f migrateFlags) target(ctx context.Context) (transfer.Side, error) {
 	}
 	var err error
 	target.API, err = managementOf(ctx, target.Rabbit, management.Config{
-		URL: f.toManagement, URLSetting: "--to-management", LoginSetting: "the login in --to",
+		URL: f.toManagement, URLSetting: "--to-management", LoginSetting: "the login in --to", CASetting: "--to-ca-file",
 	})
 	return target, transfer.AboutTarget(err)
 }

@@ -31,10 +31,8 @@ type Config struct {
 	VHost    string
 	TLS      *tls.Config
 
-	// URLSetting and LoginSetting name what a user must change when the
-	// address or the login is wrong.
-	URLSetting   string
-	LoginSetting string
+	// These name what a user must change when the address, the login or the CA is wrong.
+	URLSetting, LoginSetting, CASetting string
 }
 
 // Client calls the API of one broker, within one virtual host.
@@ -84,6 +82,10 @@ type explainingTransport struct {
 
 func (t *explainingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	res, err := t.base.RoundTrip(req.WithContext(t.ctx))
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return nil, fmt.Errorf("cannot trust the management API at %s: %w; use a host name that its certificate lists, and for a private CA set %s",
+			t.cfg.URL, err, t.cfg.CASetting)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the management API at %s: %w; start the broker, or set %s",
 			t.cfg.URL, err, t.cfg.URLSetting)
