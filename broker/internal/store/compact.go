@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+
+	"github.com/harelane/harelane/broker/internal/disk"
 )
 
 const (
@@ -117,7 +119,7 @@ func (s *Store) sweep() error {
 	if err := s.Commit(); err != nil {
 		return err
 	}
-	if err := s.Mark(); err != nil {
+	if err := s.Mark(); err != nil && !disk.IsFull(err) { // A full disk needs the deletion more than the mark.
 		return err
 	}
 	slices.SortFunc(dead, func(a, b *segment) int { return cmp.Compare(a.number, b.number) })

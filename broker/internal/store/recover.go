@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+
+	"go.uber.org/zap"
 )
 
 // recover rebuilds the state from the manifest and the log, then saves it anew under a fresh salt.
@@ -181,6 +183,11 @@ func (s *Store) tidy(names []string) error {
 			if err := s.remove(name); err != nil {
 				return err
 			}
+		}
+	}
+	for _, g := range s.segments {
+		if _, exists := slices.BinarySearch(names, g.name()); g.extents > 0 && !exists {
+			s.logger.Error("a queue will stop at a missing segment", zap.Error(s.damage(g.name(), 0, "the file is missing")))
 		}
 	}
 	return s.findReserve(names)

@@ -26,23 +26,36 @@ func parseBatchHeader(b []byte, offset int64) (batchInfo, bool) {
 
 // logReader reads the log's files through one buffer.
 type logReader struct {
-	log     *logWriter
-	buffer  []byte
-	lenient bool // what the drive cannot read counts as absent
+	store  *Store
+	buffer []byte
+	// badPage judges a page that the drive cannot read. If it returns nil, the page counts as zeros.
+	badPage func(damage error) error
 }
 
 // read returns up to length bytes, which last until the next read.
 func (r *logReader) read(file int, offset int64, length int) ([]byte, error) {
-	length = int(min(int64(length), r.log.sizes[file]-offset))
+	log := r.store.log
+	length = int(min(int64(length), log.sizes[file]-offset))
 	if length <= 0 {
 		return nil, nil
 	}
 	r.buffer = slices.Grow(r.buffer[:0], length)[:length]
-	_, err := r.log.files[file].ReadAt(r.buffer, offset)
-	if r.lenient && unreadable(err) {
-		return nil, nil
+	if _, err := log.files[file].ReadAt(r.buffer, offset); !unreadable(err) {
+		return r.buffer, err
 	}
-	return r.buffer, err
+	for rest := r.buffer; len(rest) > 0; {
+		page := rest[:min(len(rest), int(pageSize-offset%pageSize))]
+		_, err := log.files[file].ReadAt(page, offset)
+		if unreadable(err) {
+			clear(page)
+			err = r.badPage(r.store.damage(logNames[file], offset-offset%pageSize, "the drive cannot read it"))
+		}
+		if err != nil {
+			return nil, err
+		}
+		rest, offset = rest[len(page):], offset+int64(len(page))
+	}
+	return r.buffer, nil
 }
 
 // batchAt returns the payload of the batch that belongs at the place. If that batch was begun but
@@ -60,7 +73,7 @@ func (r *logReader) batchAt(at logPlace) (payload []byte, whole bool, err error)
 // headers calls visit for every header from an offset of a file on, until visit returns false.
 // visit must not read.
 func (r *logReader) headers(file int, from int64, visit func(batchInfo) bool) error {
-	for offset := from; offset < r.log.sizes[file]; offset += logChunk {
+	for offset := from; offset < r.store.log.sizes[file]; offset += logChunk {
 		chunk, err := r.read(file, offset, logChunk)
 		if err != nil {
 			return err
@@ -86,7 +99,7 @@ func (r *logReader) hasLater(from logPlace) (found bool, err error) {
 // replayLog applies the batches from the manifest's place on, and reports whether there were any.
 // They fill at most two laps.
 func (s *Store) replayLog(start logPlace) (replayed bool, err error) {
-	r := &logReader{log: s.log}
+	r := &logReader{store: s, badPage: func(damage error) error { return damage }}
 	first, torn, err := s.replayLap(r, start)
 	if err != nil {
 		return false, err

@@ -109,7 +109,10 @@ func note(problems *[]string, err error) error {
 	if !errors.As(err, &damage) {
 		return err
 	}
-	*problems = append(*problems, fmt.Sprintf("%s, offset %d: %s", damage.Path, damage.Offset, damage.Cause))
+	line := fmt.Sprintf("%s, offset %d: %s", damage.Path, damage.Offset, damage.Cause)
+	if n := len(*problems); n == 0 || (*problems)[n-1] != line {
+		*problems = append(*problems, line)
+	}
 	return nil
 }
 

@@ -7,8 +7,7 @@ import (
 
 // readLog applies every whole batch, going on past those that are not.
 func (v *salvager) readLog(m *manifest) error {
-	s := v.store
-	r := &logReader{log: s.log, lenient: true}
+	r := &logReader{store: v.store, badPage: func(damage error) error { return note(&v.problems, damage) }}
 	batches, err := v.findBatches(r, m)
 	if err != nil {
 		return err

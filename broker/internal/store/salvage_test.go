@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -179,4 +180,18 @@ func TestSalvageOfAnyWreckOpensAndInventsNothing(t *testing.T) {
 			r.Fatalf("lost %v without a word:\n%s", lost, report)
 		}
 	})
+}
+
+func TestBadSectorInTheLogIsDamageThatSalvageMends(t *testing.T) {
+	t.Parallel()
+	files, want := sample(t)
+	d := disktest.Load(1, files)
+	d.SetFault(failing(disktest.Read, "log-1", syscall.EIO))
+	_, err := store.Open(d.Mount(), store.Options{})
+	mustContain(t, fmt.Sprint(err), "/data/log-1 is damaged at offset 0: the drive cannot read it", "harelane salvage")
+	report, got := salvage(t, d)
+	mustContain(t, report, "/data/log-1, offset 4096: the drive cannot read it")
+	if lost := missing(t, got, want); !slices.Equal(lost, []int64{37, 38, 39, 40, 41}) {
+		t.Errorf("lost %v", lost)
+	}
 }

@@ -87,7 +87,7 @@ func Open(fs disk.FS, opt Options) (*Store, error) {
 		s.log.close()
 		if disk.IsFull(err) {
 			err = fmt.Errorf("the disk is too full to start: %w; nothing is lost: free %s beside %s and start again",
-				err, humanize.IBytes(uint64(s.budget.log)), fs.Path(""))
+				err, humanize.IBytes(uint64(s.unsaved+s.budget.log)), fs.Path(""))
 		}
 		return nil, err
 	}
