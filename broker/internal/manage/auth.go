@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
 
 	"github.com/harelane/harelane/broker/internal/access"
@@ -37,11 +38,15 @@ func (c *call) authorize(tag string) error {
 		return err
 	}
 
-	name := c.param("vhost")
-	if name == "" {
-		if strings.Contains(c.r.Pattern, "{vhost}") {
+	// Handlers take a missing name to mean all, so an empty one must not reach them.
+	params := chi.RouteContext(c.r.Context()).URLParams
+	for i, key := range params.Keys {
+		if params.Values[i] == "" && key != "exchange" {
 			return errNotFound
 		}
+	}
+	name := c.param("vhost")
+	if name == "" {
 		return nil
 	}
 	if !c.sees(name) {

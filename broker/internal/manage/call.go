@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
 
@@ -176,7 +177,7 @@ func (c *call) fail(err error) {
 
 func asFailure(err error) *failure {
 	if big, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		reason := fmt.Sprintf("this route takes a body of at most %d MiB", big.Limit>>20)
+		reason := "this route takes a body of at most " + humanize.IBytes(uint64(big.Limit))
 		return &failure{http.StatusRequestEntityTooLarge, "payload_too_large", reason}
 	}
 	if f, ok := errors.AsType[*failure](err); ok {

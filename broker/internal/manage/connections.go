@@ -26,7 +26,7 @@ func (c *call) clients() []vhost.ClientInfo {
 
 func (c *call) client() (vhost.ClientInfo, error) {
 	found := c.clients()
-	if len(found) == 0 || c.param("connection") == "" {
+	if len(found) == 0 {
 		return vhost.ClientInfo{}, errNotFound
 	}
 	return found[0], nil

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -85,12 +86,12 @@ type step struct {
 }
 
 func (s *Server) load(file io.Reader, by, into string) error {
-	var d *definitions
+	var d definitions
 	if err := readJSON(file, &d); err != nil {
 		return err
 	}
-	if d == nil {
-		return badRequest("the definitions are empty")
+	if reflect.ValueOf(d).IsZero() {
+		return badRequest("this is no definitions file: it has no users, vhosts, queues, exchanges or policies")
 	}
 	m := &importer{Server: s, by: by, into: into, declared: map[resource]bool{}}
 	if len(d.Limits) > 0 {
@@ -100,7 +101,7 @@ func (s *Server) load(file io.Reader, by, into string) error {
 		d.VHosts, d.Users, d.Permissions, d.TopicPermissions, d.GlobalParameters = nil, nil, nil, nil, nil
 	}
 	m.planVHosts(d.VHosts)
-	m.planAccess(d)
+	m.planAccess(&d)
 	m.planPolicies(d.Policies, d.Parameters)
 	m.planExchanges(d.Exchanges)
 	m.planQueues(d.Queues)

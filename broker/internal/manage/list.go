@@ -54,7 +54,7 @@ func list[R row](c *call, rows []R) (any, error) {
 		return nil, err
 	}
 	if key := c.query.Get("sort"); key != "" {
-		sortRows(rows, strings.Split(key, "."), reverse)
+		sortRows(rows, key, reverse)
 	} else if reverse {
 		slices.Reverse(rows)
 	}
@@ -160,16 +160,19 @@ func (o object) put(path []string, value any) {
 
 // sortRows orders by one field. Ties keep their order in both directions, so
 // that idle rows do not jump about between refreshes.
-func sortRows[R row](rows []R, path []string, reverse bool) {
+func sortRows[R row](rows []R, key string, reverse bool) {
 	type keyed struct {
 		number float64
 		text   string
 		index  int
 		row    R
 	}
-	keys := make([]keyed, len(rows))
+	keys, path := make([]keyed, len(rows)), strings.Split(key, ".")
 	for i, r := range rows {
-		value, _ := lookUp(r, path)
+		value, ok := r.field(key) // a row may know a whole path
+		if !ok {
+			value, _ = lookUp(r, path)
+		}
 		keys[i] = keyed{index: i, row: r}
 		keys[i].number, keys[i].text = sortKey(value)
 	}

@@ -32,7 +32,7 @@ var ackModes = map[string]vhost.Action{
 func (c *call) connect() (*vhost.Client, error) {
 	return c.vhost.Connect(vhost.Peer{
 		Name: "management " + c.r.RemoteAddr, User: c.user.Name, Hidden: true,
-		Impersonator: c.user.Is(access.Impersonator), Kill: func(string) {},
+		Impersonator: c.user.Is(access.Impersonator), Kill: func(string) {}, // it ends with the request
 	})
 }
 

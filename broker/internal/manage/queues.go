@@ -67,7 +67,17 @@ var queueFields = map[string]func(queueRow) any{
 	"history":            queueRow.pastSeconds,
 }
 
+// queueRates spare a sort by rate from rendering every queue's message_stats.
+var queueRates = map[string]func(rates) float64{
+	"message_stats.publish_details.rate":     func(r rates) float64 { return r[published] },
+	"message_stats.deliver_get_details.rate": func(r rates) float64 { return sent(r) },
+	"message_stats.ack_details.rate":         func(r rates) float64 { return r[acked] },
+}
+
 func (q queueRow) field(name string) (any, bool) {
+	if pick := queueRates[name]; pick != nil {
+		return pick(q.rates()), true
+	}
 	get := queueFields[name]
 	if get == nil {
 		return nil, false

@@ -96,7 +96,8 @@ func (s *sampler) run(ctx context.Context) {
 // read only copies, since Node.Sample holds up every publisher meanwhile.
 func (s *sampler) read() []sample {
 	status := s.node.Status()
-	all := append(s.scratch[:0],
+	all := s.scratch[:0]
+	all = append(all,
 		sample{subject{kind: ofNode}, flowReading(status.Ready, status.Unacked, &status.Counters)},
 		sample{subject{kind: ofChurn}, churnReading(status.Churn)})
 	s.node.Sample(func(id uint64, depth, held int, c *vhost.Counters) {

@@ -15,6 +15,8 @@ const (
 	sessionLife = 12 * time.Hour
 	// maxSessions is per user, so that nobody can push out another's.
 	maxSessions = 64
+	// maxLoginBody is small, since anybody may send one.
+	maxLoginBody = 16 << 10
 )
 
 // sessions are the dashboard's logins. They end with the process.
@@ -104,7 +106,7 @@ func (c *call) sessionUser() (access.User, bool) {
 
 func login(c *call) (any, error) {
 	var body struct{ Username, Password string }
-	if err := c.decodeUpTo(1<<20, &body); err != nil {
+	if err := c.decodeUpTo(maxLoginBody, &body); err != nil {
 		return nil, err
 	}
 	u, err := c.checkPassword(body.Username, body.Password)
