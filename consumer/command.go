@@ -50,11 +50,11 @@ func newCommand(args []string, stdout io.Writer) (*command, error) {
 
 // checkInterpreter finds the scripts that are executable and yet cannot start.
 func checkInterpreter(path string) error {
-	file, err := os.Open(path) //nolint:gosec // The operator names the command.
+	file, err := os.Open(path)
 	if err != nil {
-		return nil //nolint:nilerr // A program need not be readable.
+		return nil // A program need not be readable.
 	}
-	defer file.Close() //nolint:errcheck // It was only read.
+	defer file.Close()
 	head := make([]byte, 256)
 	n, _ := file.Read(head)
 	line, _, _ := strings.Cut(string(head[:n]), "\n")
@@ -88,7 +88,7 @@ func withoutSecrets(env []string) []string {
 func (c *command) handle(ctx context.Context, m *Message) error {
 	var output replyBuffer
 	var complaint tailBuffer
-	cmd := exec.CommandContext(ctx, c.path) //nolint:gosec // The operator names the command.
+	cmd := exec.CommandContext(ctx, c.path)
 	cmd.Args = c.args
 	cmd.Env = slices.Concat(c.env, environmentOf(m))
 	cmd.Stdin = bytes.NewReader(m.Body)

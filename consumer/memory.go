@@ -13,8 +13,8 @@ import (
 // takes several times its size on its way through, as garbage and as copies.
 func memoryBudget() int {
 	limit := min(debug.SetMemoryLimit(-1), 2<<30)                                         // A negative argument only reads.
-	if container, err := memlimit.FromCgroup(); err == nil && container < uint64(limit) { //nolint:gosec // The limit is not negative.
-		limit = int64(container) //nolint:gosec // It is below limit.
+	if container, err := memlimit.FromCgroup(); err == nil && container < uint64(limit) {
+		limit = int64(container)
 	}
 	return int(limit / 6)
 }

@@ -70,7 +70,7 @@ func RunBuiltin(ctx context.Context, cfg Config, command []string) error {
 		}
 		defer handler.transport.CloseIdleConnections()
 		c.handler, c.timeout = handler.handle, cmp.Or(cfg.HandlerTimeout, webhookTimeout)
-		c.log.Info("delivering each message by POST", zap.String("host", handler.target.Host), zap.Bool("signed", len(handler.signers) > 0))
+		c.log.Info("delivering each message by POST", zap.String("host", handler.target.Host), zap.Bool("signed", len(handler.keys) > 0))
 	case len(cfg.WebhookSecrets) > 0 || cfg.WebhookHeaders != "":
 		// The log handler would use up jobs that were meant for a target.
 		return errors.New("WEBHOOK_SECRET or WEBHOOK_HEADERS is set, but WEBHOOK_URL is not; set it, or unset them")

@@ -3,6 +3,7 @@ package consumer
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -13,8 +14,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/harelane/harelane/pkg/service"
 )
@@ -28,7 +27,7 @@ type webhook struct {
 	// transport is used with no http.Client around it, so no redirect is followed.
 	transport *http.Transport
 	fixed     http.Header
-	signers   []*standardwebhooks.Webhook
+	keys      [][]byte
 }
 
 func newWebhook(cfg *Config) (*webhook, error) {
@@ -46,12 +45,12 @@ func newWebhook(cfg *Config) (*webhook, error) {
 	}
 	w := &webhook{target: target, fixed: fixed, transport: newTransport(cfg.Workers)}
 	for _, secret := range cfg.WebhookSecrets {
-		signer, err := standardwebhooks.NewWebhook(secret.Reveal())
-		if err != nil {
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret.Reveal(), "whsec_"))
+		if err != nil || len(key) == 0 {
 			return nil, service.BadSetting("WEBHOOK_SECRET", secret,
 				"whsec_ and a key in base64, as printed by: echo whsec_$(openssl rand -base64 32)")
 		}
-		w.signers = append(w.signers, signer)
+		w.keys = append(w.keys, key)
 	}
 	return w, nil
 }

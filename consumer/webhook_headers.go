@@ -1,6 +1,9 @@
 package consumer
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -80,15 +83,23 @@ func (w *webhook) headersFor(m *Message) http.Header {
 	set("Harelane-Queue", m.Queue)
 	setIfAny("Harelane-Received-At", receivedAtText(m))
 
-	id, now := fieldValue(m.ID), time.Now()
+	id, timestamp := fieldValue(m.ID), strconv.FormatInt(time.Now().Unix(), 10)
 	set("Webhook-Id", id)
-	set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
-	signatures := make([]string, len(w.signers))
-	for i, signer := range w.signers {
-		signatures[i], _ = signer.Sign(id, now, m.Body) // It never fails.
-	}
-	setIfAny("Webhook-Signature", strings.Join(signatures, " "))
+	set("Webhook-Timestamp", timestamp)
+	setIfAny("Webhook-Signature", w.sign(id, timestamp, m.Body))
 	return headers
+}
+
+// sign follows Standard Webhooks, whose own library would copy the body three times.
+func (w *webhook) sign(id, timestamp string, body []byte) string {
+	signatures := make([]string, len(w.keys))
+	for i, key := range w.keys {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(id + "." + timestamp + "."))
+		mac.Write(body)
+		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	}
+	return strings.Join(signatures, " ")
 }
 
 // httpName undoes what the publisher did to a header's name. That keeps
