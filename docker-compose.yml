@@ -19,6 +19,7 @@ x-settings: &settings
   RABBIT_USER:
   RABBIT_PASSWORD:
   RABBIT_VHOST:
+  RABBIT_HEARTBEAT:
   QUEUE:
   LOG_LEVEL:
   LOG_FORMAT: ${LOG_FORMAT:-console}
