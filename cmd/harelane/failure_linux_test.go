@@ -1,0 +1,36 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/harelane/harelane/internal/testbed/process"
+)
+
+func TestBrokerThatCannotWriteExitsWithOne(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"broker", "up"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			service := process.Harelane(t, s.env, command)
+			awaitHealthy(t, s.env, command)
+			c := connect(t, s.Endpoint)
+			c.declare("orders", nil)
+
+			check(t, unix.Prlimit(service.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
+			confirm, err := c.PublishWithDeferredConfirm("", "orders", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent})
+			check(t, err)
+			if confirm.Wait() {
+				t.Error("a message that could not be written was confirmed")
+			}
+			status := service.Wait()
+			if said := service.Stderr(); status != 1 || !strings.Contains(said[len(said)-1], "file too large") {
+				t.Errorf("exit status %d", status)
+			}
+		})
+	}
+}
