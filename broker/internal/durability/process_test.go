@@ -3,6 +3,7 @@
 package durability
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -24,7 +25,7 @@ type program struct {
 func newProgram(t *testing.T, dir string, wrapper ...string) *program {
 	t.Helper()
 	e := rabbitmq.Guest(loopback.Addr(), loopback.Addr())
-	command := append(wrapper, process.Binary(t), "broker")
+	command := slices.Concat(wrapper, []string{process.Binary(t), "broker"})
 	env := []string{
 		"BROKER_DATA_DIR=" + dir, "BROKER_AMQP_ADDR=" + e.AMQPAddr, "BROKER_HTTP_ADDR=" + e.HTTPAddr,
 		"BROKER_METRICS_ADDR=" + loopback.Addr(),

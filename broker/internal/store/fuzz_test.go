@@ -121,7 +121,7 @@ func FuzzManifest(f *testing.F) {
 	manifest := files["manifest"]
 	f.Add(uint16(0), manifest[:len(manifest)/2-4])
 	f.Fuzz(func(t *testing.T, offset uint16, data []byte) {
-		inspect(t, patched(files, "manifest", offset, data), want)
+		_ = inspect(t, patched(files, "manifest", offset, data), want) // It may hit both copies.
 		survive(t, with(files, "manifest", bytes.Repeat(le.AppendUint32(slices.Clone(data), checksum(data)), 2)))
 	})
 }

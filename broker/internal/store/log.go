@@ -80,8 +80,9 @@ func (w *logWriter) write(b *batch) error {
 		out = append(out, piece...)
 	}
 	// Whole pages spare the kernel from reading the old contents first.
-	w.chunk = append(out, zeros[:end-at-int64(len(out))]...)
-	if _, err := file.WriteAt(w.chunk, at); err != nil {
+	out = append(out, zeros[:end-at-int64(len(out))]...)
+	w.chunk = out
+	if _, err := file.WriteAt(out, at); err != nil {
 		return err
 	}
 	return w.grow(end)
