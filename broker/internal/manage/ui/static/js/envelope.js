@@ -6,7 +6,7 @@ import { literal, text } from "./format.js";
 /** @import { Message } from "./types.js" */
 
 /** Starts the names of the queues and exchanges in which delayed messages wait. */
-export const HELPER_PREFIX = "harelane.delay";
+export const HELPER_PREFIX = "harelane.delay.";
 const DEAD_SUFFIX = ".dead";
 
 export const DEAD_PATTERN = `${literal(DEAD_SUFFIX)}$`;
@@ -36,6 +36,9 @@ export const isHelper = (queue) => queue.startsWith(HELPER_PREFIX);
 
 /** @param {string} queue */
 export const isDeadLetterQueue = (queue) => queue.endsWith(DEAD_SUFFIX) && !isHelper(queue);
+
+/** @param {string} queue */
+export const isSuspectQueue = (queue) => queue.endsWith(".suspect");
 
 /** @param {string} queue */
 export const deadLetterQueueOf = (queue) => queue + DEAD_SUFFIX;

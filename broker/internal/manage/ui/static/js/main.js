@@ -38,7 +38,7 @@ function focus(selector) {
 
 /** @param {KeyboardEvent} event */
 function shortcut(event) {
-  const busy = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+  const busy = event.target instanceof Element && event.target.closest("[type=search], form");
   if (event.key === "/" && !busy && focus("[type=search]")) event.preventDefault();
 }
 

@@ -1,6 +1,6 @@
 // What a queue's figures mean, and the columns that show them.
 
-import { isDeadLetterQueue, isHelper } from "../envelope.js";
+import { isDeadLetterQueue, isHelper, isSuspectQueue } from "../envelope.js";
 import { count, duration, rate } from "../format.js";
 import { resourceLink } from "../links.js";
 import { status } from "./blocks.js";
@@ -34,6 +34,9 @@ export function diagnose(queue) {
   }
   if (isHelper(queue.name)) return { label: "Delaying", tone: "plain" };
   if (isDeadLetterQueue(queue.name)) return { label: "Dead letters", tone: "bad" };
+  if (isSuspectQueue(queue.name)) {
+    return { label: "Suspects", tone: "warn", advice: "A consumer died while it held these. Each is tried again alone." };
+  }
   if (queue.consumers === 0) {
     return { label: "No consumers", tone: "warn", advice: "Messages wait here until a consumer subscribes to this queue." };
   }

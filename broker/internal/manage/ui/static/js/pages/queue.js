@@ -8,7 +8,7 @@ import { confirmDelete, confirmPurge, openMove } from "../components/queue-actio
 import { diagnose, oldestAge, queueStatus } from "../components/queues.js";
 import { table } from "../components/table.js";
 import { h } from "../dom.js";
-import { deadLetterQueueOf, isDeadLetterQueue, isHelper } from "../envelope.js";
+import { deadLetterQueueOf, isDeadLetterQueue, isHelper, isSuspectQueue } from "../envelope.js";
 import { bytes, count, duration, literal, plural, rate } from "../format.js";
 import { address, connectionLink } from "../links.js";
 import { session } from "../session.js";
@@ -115,7 +115,7 @@ function timeToDrain({ messages_ready, messages_details }) {
 
 /** @param {Queue} queue */
 function noMessages({ name }) {
-  if (isHelper(name) || isDeadLetterQueue(name)) return nothing("No message is waiting.");
+  if (isHelper(name) || isDeadLetterQueue(name) || isSuspectQueue(name)) return nothing("No message is waiting.");
   return empty("queue", "No message is waiting", "Publish one from this page, or through the publisher:", curlCommand(name));
 }
 
