@@ -5,10 +5,13 @@
 package testbed
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"testing"
 
+	"github.com/harelane/harelane/broker"
+	"github.com/harelane/harelane/internal/testbed/loopback"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 )
 
@@ -37,15 +40,47 @@ func OnRabbitMQ() bool {
 // A test that stops its broker needs NewOwnBroker.
 func NewBroker(t testing.TB) *Broker {
 	t.Helper()
-	return &Broker{Endpoint: rabbitmq.VHost(t), t: t}
+	if OnRabbitMQ() {
+		return &Broker{Endpoint: rabbitmq.VHost(t), t: t}
+	}
+	return NewBundled(t, broker.Config{})
 }
 
 // NewOwnBroker returns a broker that the test may stop and start. RabbitMQ takes seconds to
 // start, and gets rabbitConfig as extra lines of rabbitmq.conf.
 func NewOwnBroker(t testing.TB, rabbitConfig ...string) *Broker {
 	t.Helper()
-	server := rabbitmq.Start(t, rabbitmq.Options{Config: rabbitConfig})
-	return &Broker{Endpoint: server.Endpoint, t: t, start: server.Start, stop: server.Stop}
+	if OnRabbitMQ() {
+		return &startRabbitProcess(t, ProcessOptions{Dir: t.TempDir(), RabbitConfig: rabbitConfig}).Broker
+	}
+	return NewBundled(t, broker.Config{})
+}
+
+// NewBundled starts the bundled broker in this process, whatever HARELANE_TEST_BROKER says.
+// Where cfg names no folder or address, it gets a temporary folder and free ports.
+func NewBundled(t testing.TB, cfg broker.Config) *Broker {
+	t.Helper()
+	cfg.DataDir = cmp.Or(cfg.DataDir, t.TempDir())
+	cfg.AMQPAddr = cmp.Or(cfg.AMQPAddr, loopback.Addr())
+	cfg.HTTPAddr = cmp.Or(cfg.HTTPAddr, loopback.Addr())
+	cfg.MetricsAddr = cmp.Or(cfg.MetricsAddr, loopback.Addr())
+
+	b := &Broker{t: t}
+	var running *broker.Broker
+	b.start = func() error {
+		started, err := broker.Start(cfg)
+		if err == nil {
+			running = started
+		}
+		return err
+	}
+	b.stop = func() error { return running.Close() }
+	b.Start()
+	t.Cleanup(b.Stop)
+
+	b.Endpoint, b.MetricsAddr = rabbitmq.Guest(running.AMQPAddr(), running.HTTPAddr()), running.MetricsAddr()
+	b.User, b.Password = cmp.Or(cfg.User, b.User), cmp.Or(string(cfg.Password), b.Password)
+	return b
 }
 
 // Stop shuts the broker down cleanly.
