@@ -9,7 +9,7 @@ import (
 const (
 	chartWidth  = 760
 	barLeft     = 150
-	longestBar  = 460
+	longestBar  = 440
 	barPitch    = 24
 	groupHeight = 2*barPitch + 40
 

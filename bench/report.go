@@ -101,7 +101,11 @@ func printTable(w io.Writer, title string, header []string, lines [][]string) {
 		return
 	}
 	rule := slices.Repeat([]string{"--:"}, len(header))
-	rule[0] = "---"
+	for column, cell := range header {
+		if cell == "Work" || cell == "Against" {
+			rule[column] = "---"
+		}
+	}
 	fmt.Fprintf(w, "\n### %s\n\n", title)
 	for _, cells := range slices.Concat([][]string{header, rule}, lines) {
 		var kept []string

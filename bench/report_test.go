@@ -49,8 +49,8 @@ func TestChartDrawsWhatWasMeasuredToScale(t *testing.T) {
 	if err := xml.Unmarshal([]byte(example.chart()), &picture); err != nil {
 		t.Fatal(err)
 	}
-	if bars := picture.Rects[1:]; len(bars) != 2 || bars[0].Width != "460" || bars[1].Width != "153" {
-		t.Errorf("bars are %v, want one of 460 and one a third as long", bars)
+	if bars := picture.Rects[1:]; len(bars) != 2 || bars[0].Width != "440" || bars[1].Width != "146" {
+		t.Errorf("bars are %v, want one of 440 and one a third as long", bars)
 	}
 }
 

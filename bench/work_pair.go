@@ -109,12 +109,20 @@ func (s *stage) checkAllHandled(ctx context.Context, publisher, consumer string)
 	return expectDepth(ctx, s.target(s.broker), queue, 0)
 }
 
+// awaitHandled asks seldom while the end is far off, since each scrape costs the consumer CPU time.
 func (s *stage) awaitHandled(ctx context.Context, consumer string, want int64) (handled int64, err error) {
+	var askedAt time.Time
 	err = await(ctx, func() (err error) {
-		if handled, err = s.counter(ctx, consumer, handledSeries); err == nil && handled < want {
-			err = fmt.Errorf("the consumer handled %d of %d messages", handled, want)
+		before, interval := handled, time.Since(askedAt)
+		askedAt = time.Now()
+		if handled, err = s.counter(ctx, consumer, handledSeries); err != nil || handled >= want {
+			return err
 		}
-		return err
+		if before > 0 && handled > before {
+			remaining := interval.Seconds() * float64(want-handled) / float64(handled-before)
+			time.Sleep(min(2*interval, time.Duration(remaining/4*float64(time.Second))))
+		}
+		return fmt.Errorf("the consumer handled %d of %d messages", handled, want)
 	})
 	return handled, err
 }

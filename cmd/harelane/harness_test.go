@@ -120,11 +120,12 @@ func (c client) awaitDepth(queue string, want int) {
 // drain takes all that is ready in a queue.
 func (c client) drain(queue string) []amqp.Delivery {
 	c.t.Helper()
-	messages := make([]amqp.Delivery, c.depth(queue))
+	ready := c.depth(queue)
+	var messages []amqp.Delivery
 	deliveries, err := c.Consume(queue, "drain", true, false, false, false, nil)
 	check(c.t, err)
-	for i := range messages {
-		messages[i] = wait.Receive(c.t, "a message of "+queue, deliveries)
+	for range ready {
+		messages = append(messages, wait.Receive(c.t, "a message of "+queue, deliveries))
 	}
 	check(c.t, c.Cancel("drain", false))
 	for late := range deliveries {

@@ -45,6 +45,11 @@ func (c *Client) DeliveryLimit(queue string) (int, error) {
 	if err != nil {
 		return 0, plain(err)
 	}
+	// Only an administrator may be shown the operator's.
+	imposed, _ := c.api.ListOperatorPoliciesIn(c.cfg.VHost)
+	for _, policy := range imposed {
+		policies = append(policies, rabbithole.Policy{Pattern: policy.Pattern, Definition: policy.Definition})
+	}
 	for _, policy := range policies {
 		set, ok := policy.Definition["delivery-limit"].(float64)
 		if ok && set >= 0 && mayMatch(policy.Pattern, queue) {
