@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -71,9 +72,12 @@ func (c Config) Endpoint() (Endpoint, error) {
 	return e, err
 }
 
+var strayAt = regexp.MustCompile(`://.*[/?#].*@`)
+
 func (e *Endpoint) readURL(c Config) error {
 	uri, err := amqp.ParseURI(c.URL.Reveal())
-	if err != nil { // which quotes the URL, password and all
+	// The error would quote the password. So would later ones, if a bare / ? or # in it was taken for the host's end.
+	if err != nil || strayAt.MatchString(c.URL.Reveal()) {
 		return service.BadSetting("RABBIT_URL", c.URL,
 			"amqp://USER:PASSWORD@HOST:PORT/VHOST or amqps://…, with characters such as @ : / # in the password percent-encoded")
 	}

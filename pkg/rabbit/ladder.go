@@ -107,13 +107,13 @@ func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
 	if err != nil {
 		return refuse(f, err)
 	}
+	hops, err := l.declareWay(ctx, f.Publishing)
+	if err != nil {
+		return refuse(f, err)
+	}
 	waiting := withoutLadder(&f.Message)
 	waiting.Expiration = "" // It would cut the wait short.
-	hops := hopsFor(f.Publishing, time.Until(f.Due))
 	for _, h := range hops {
-		if err := l.declare(ctx, "hop "+h.from+" "+h.queue, trustLadder, func() error { return l.declareHop(h) }); err != nil {
-			return refuse(f, err)
-		}
 		waiting.SetHeader(viaPrefix+h.from, h.queue)
 	}
 	waiting.SetTime(message.HeaderDueAt, f.Due)
@@ -126,6 +126,24 @@ func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
 	}
 	f.exchange, f.waiting, f.hops = ladderEntry, &waiting, len(hops)
 	return nil
+}
+
+// declareWay returns p's hops, all declared. If declaring took so long that
+// they would make p late, it looks for a shorter way, which shares most of them.
+func (l *link) declareWay(ctx context.Context, p *Publishing) ([]hop, error) {
+	for try := 1; ; try++ {
+		hops := hopsFor(p, time.Until(p.Due))
+		var total time.Duration
+		for _, h := range hops {
+			total += h.ttl
+			if err := l.declare(ctx, "hop "+h.from+" "+h.queue, trustLadder, func() error { return l.declareHop(h) }); err != nil {
+				return nil, err
+			}
+		}
+		if total-time.Until(p.Due) <= time.Second+shortestStep || try == 3 {
+			return hops, nil
+		}
+	}
 }
 
 // checkDestination stands in for the broker's verdict, which would come only after the wait.

@@ -80,6 +80,11 @@ func (p *Publishing) check() (int, error) {
 	if err := amqp.Table(p.Headers).Validate(); err != nil {
 		return 0, fmt.Errorf("its headers cannot be encoded: %w", err)
 	}
+	for _, name := range [...]string{"CC", "BCC"} {
+		if _, isArray := p.Headers[name].([]any); p.Headers[name] != nil && !isArray {
+			return 0, fmt.Errorf("its header %s is not an array of routing keys", name)
+		}
+	}
 	headers, err := encodedSize(amqp.Table(p.Headers))
 	return size + headers, err
 }

@@ -1,0 +1,101 @@
+package batch_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/harelane/harelane/pkg/batch"
+)
+
+func collect(items iter.Seq2[batch.Item, error]) (bodies []string, err error) {
+	for item, err := range items {
+		if err != nil {
+			return bodies, err
+		}
+		bodies = append(bodies, string(item.Body))
+	}
+	return bodies, nil
+}
+
+func TestLinesAreTheSameHoweverTheFileWasSaved(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOf(rapid.StringMatching(` ?[a-zé€😀",]+ ?`)).Draw(t, "lines")
+		var file string
+		for i, line := range want {
+			file += line
+			if i < len(want)-1 || rapid.Bool().Draw(t, "final newline") {
+				file += rapid.SampledFrom([]string{"\n", "\r\n", "\r", "\n\n", "\r\n \t\r\n", "\n\ufeff"}).Draw(t, "line end")
+			}
+		}
+		switch rapid.IntRange(0, 2).Draw(t, "encoding") {
+		case 1:
+			file = "\ufeff" + file
+		case 2:
+			file, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(file)
+		}
+		streamed, err := collect(batch.Lines(iotest.OneByteReader(strings.NewReader(file)), 1<<20))
+		text, _ := io.ReadAll(batch.Decode(strings.NewReader(file)))
+		split, _ := collect(batch.SplitLines(text))
+		if err != nil || !slices.Equal(streamed, want) || !slices.Equal(split, want) {
+			t.Fatalf("streamed %q (%v), split %q", streamed, err, split)
+		}
+	})
+}
+
+func TestFaultsNameTheirLine(t *testing.T) {
+	for file, want := range map[string]string{
+		"a\r\n\r\ncaf\xe9":      "line 3 is not UTF-8",
+		"a\x00\n\x00":           "line 1 is not UTF-8",
+		"12345\n123456\n":       "line 2 is longer",
+		"12345\r\n123456":       "line 2 is longer",
+		"a\n123456789012345\nb": "line 2 is longer",
+	} {
+		if _, err := collect(batch.Lines(strings.NewReader(file), 5)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", file, err, want)
+		}
+	}
+	for file, want := range map[string]string{"[1,\r\n2,\r\n]": "line 3", "[1]\n[2]": "line 2", "[\n1": "line 2", "{}": "array", "": "array"} {
+		if _, err := batch.SplitArray([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", file, err, want)
+		}
+	}
+}
+
+func TestArrayGivesItsElementsHoweverItIsIndented(t *testing.T) {
+	text := rapid.StringMatching(`[a,\\"\[\]{} \n]*`)
+	element := rapid.OneOf(text.AsAny(), rapid.Int().AsAny(), rapid.MapOf(text, rapid.SliceOf(text)).AsAny())
+	rapid.Check(t, func(t *rapid.T) {
+		values := rapid.SliceOf(element).Draw(t, "values")
+		var want []string
+		for _, value := range values {
+			encoded, _ := json.Marshal(value)
+			want = append(want, string(encoded))
+		}
+		file, _ := json.MarshalIndent(values, "\r", "\t")
+		items, err := batch.SplitArray(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := collect(items); !slices.Equal(got, want) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func ExampleLines() {
+	for item, err := range batch.Lines(strings.NewReader("\ufeffone\r\n\r\ntwo"), 1024) {
+		fmt.Println(item.Line, string(item.Body), err)
+	}
+	// Output:
+	// 1 one <nil>
+	// 3 two <nil>
+}

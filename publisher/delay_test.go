@@ -1,0 +1,114 @@
+package publisher_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/harelane/harelane/internal/testbed"
+	"github.com/harelane/harelane/internal/testbed/wait"
+	"github.com/harelane/harelane/pkg/message"
+	"github.com/harelane/harelane/publisher"
+)
+
+func TestShortDelayBehindALongOneIsOnTime(t *testing.T) {
+	t.Parallel()
+	g, channel := startPair(t, publisher.Config{})
+	deliveries := consume(t, channel, "tasks")
+	g.post("/publish?delay=4096", "long").expect(202)
+
+	type span struct{ earliest, latest time.Time }
+	due := map[string]span{}
+	for _, c := range []struct {
+		query string
+		delay time.Duration
+	}{
+		{"delay=3s", 3 * time.Second},
+		{"delay=2s", 2 * time.Second},
+		{"delay=0.3", 300 * time.Millisecond},
+		{"delay=2s&priority=9&ttl=1h", 2 * time.Second},
+	} {
+		before := time.Now()
+		id := g.post("/publish?"+c.query, c.query).expect(202).ID
+		due[id] = span{before.Add(c.delay), time.Now().Add(c.delay)}
+	}
+	arrivals := make(chan amqp.Delivery, len(due))
+	go func() {
+		for d := range deliveries {
+			d.Timestamp = time.Now()
+			arrivals <- d
+		}
+	}()
+	for range len(due) {
+		d := wait.Receive(t, "a delayed message", arrivals)
+		span, ok := due[d.MessageId]
+		late := d.Timestamp.Sub(span.latest)
+		t.Logf("%s came %s late", d.Body, late)
+		if !ok || d.Timestamp.Before(span.earliest) || late > 1500*time.Millisecond {
+			t.Errorf("%s came at %s, and was due at %s", d.Body, d.Timestamp, span.earliest)
+		}
+		m := message.Message{Headers: d.Headers}
+		if ttl := m.Time(message.HeaderExpiresAt).Sub(m.Time(message.HeaderDueAt)); d.Priority == 9 && ttl != time.Hour {
+			t.Errorf("it expires %s after it is due", ttl)
+		}
+	}
+}
+
+func TestDelayReachesAnyDestination(t *testing.T) {
+	t.Parallel()
+	longQueue, longKey := strings.Repeat("q", 255), strings.Repeat("k.", 127)+"k"
+	g, channel := startPair(t, publisher.Config{Queues: []string{"b", "a.b", longQueue}})
+	declare(t, channel, "bound", nil)
+	check(t, channel.QueueBind("bound", longKey, "amq.direct", false, nil))
+
+	// The shared key must not make them duplicates of each other on the shared steps.
+	for _, queue := range []string{"a.b", "b", longQueue} {
+		g.post("/publish?delay=500ms&queue="+url.QueryEscape(queue), "x", "Idempotency-Key", "k").expect(202)
+	}
+	g.post("/publish?delay=500ms&exchange=amq.direct&routing_key="+longKey, "x", "Idempotency-Key", "k").expect(202)
+	for queue, key := range map[string]string{"b": "b", "a.b": "a.b", longQueue: longQueue, "bound": longKey} {
+		if d := wait.Receive(t, "the message for "+queue, consume(t, channel, queue)); d.RoutingKey != key {
+			t.Errorf("%.10s got a message with the routing key %q", queue, d.RoutingKey)
+		}
+	}
+}
+
+func TestDelayedMessagesForAFullQueueHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
+	g, channel := startPair(t, publisher.Config{})
+	declare(t, channel, "full", amqp.Table{"x-max-length": int64(0), "x-overflow": "reject-publish"})
+	for stuck := 0; stuck < 100; { // One that is due before it is sent goes straight to the queue, and is refused.
+		stuck += g.post("/batch?delay=1s&queue=full", strings.Repeat("stuck\n", 100)).Accepted
+		if t.Failed() {
+			return
+		}
+	}
+	g.post("/publish?delay=1s", "free").expect(202)
+	wait.Receive(t, "the other queue's message", consume(t, channel, "tasks"))
+}
+
+func TestDelayedMessagesSurviveARestartOfEverything(t *testing.T) {
+	t.Parallel()
+	broker := testbed.NewOwnBroker(t)
+	g := start(t, broker.Endpoint, publisher.Config{})
+	const count = 100
+	delay := 3 * time.Second
+	if testbed.OnRabbitMQ() {
+		delay = 16 * time.Second // It takes longer to restart.
+	}
+	due := time.Now().Add(delay)
+	g.post("/batch?delay="+delay.String(), strings.Repeat("x\n", count)).expect(202)
+	check(t, g.stop())
+	broker.Restart()
+
+	deliveries := consume(t, broker.Channel(t), "tasks")
+	for seen := map[string]bool{}; len(seen) < count; {
+		seen[wait.Receive(t, "a delayed message", deliveries).MessageId] = true
+		if early := time.Until(due); early > 0 {
+			t.Fatalf("a message came %s early", early)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package publisher_test
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/harelane/harelane/internal/testbed/wait"
+	"github.com/harelane/harelane/publisher"
+)
+
+// upload announces a body of the given length, and sends only its first bytes.
+func upload(t *testing.T, addr string, length, sent int) net.Conn {
+	t.Helper()
+	conn := must(net.Dial("tcp", addr))
+	t.Cleanup(func() { _ = conn.Close() })
+	_, _ = fmt.Fprintf(conn, "POST /publish HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", length, strings.Repeat("x", sent))
+	return conn
+}
+
+// statusOn returns 0 if the connection ends without an answer.
+func statusOn(conn net.Conn) int {
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return 0
+	}
+	_ = response.Body.Close()
+	return response.StatusCode
+}
+
+func TestStalledClientsHoldMemoryOnlyForWhatTheySent(t *testing.T) {
+	t.Parallel()
+	g, _ := startPair(t, publisher.Config{})
+	var stalled []net.Conn
+	for range 100 {
+		stalled = append(stalled, upload(t, g.addr, 16<<20, 10))
+	}
+	wait.Until(t, "they are being read", func() bool { return g.metric("reserved_bytes") >= 100*16<<10 })
+	if held := g.metric("reserved_bytes"); held > 4<<20 {
+		t.Errorf("they hold %v bytes", held)
+	}
+	g.post("/publish", strings.Repeat("x", 1<<20)).expect(202)
+	for _, conn := range stalled {
+		_ = conn.Close()
+	}
+	wait.Until(t, "their memory is free", func() bool { return g.metric("reserved_bytes") == 0 })
+}
+
+func TestLargeBodiesAreRefusedUnreadWhenFullAndSmallOnesPass(t *testing.T) {
+	t.Parallel()
+	g, _ := startPair(t, publisher.Config{})
+	if status := statusOn(upload(t, g.addr, 16<<20+1, 0)); status != 413 {
+		t.Errorf("an oversized body got %d", status)
+	}
+	const room = 192 << 20 // for large bodies, without a memory limit
+	var stalled []net.Conn
+	for held := 16 << 20; held < room; held += 16 << 20 {
+		stalled = append(stalled, upload(t, g.addr, 16<<20, 4<<20))
+		wait.Until(t, "its buffer has grown", func() bool { return g.metric("reserved_bytes") >= float64(held) })
+	}
+	if status := statusOn(upload(t, g.addr, 16<<20, 0)); status != 429 {
+		t.Errorf("one body too many got %d", status)
+	}
+	g.post("/publish", "small").expect(202)
+	for _, conn := range stalled {
+		_ = conn.Close()
+	}
+}
