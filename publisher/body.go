@@ -25,6 +25,9 @@ const (
 // reserved before it is allocated.
 func (g *gateway) readBody(req *request, source io.Reader, expected int64) ([]byte, *problem) {
 	var body []byte
+	if expected >= 0 && expected < int64(len(req.scratch)) {
+		body = req.scratch[:0]
+	}
 	for len(body) <= g.maxBody {
 		if len(body) == cap(body) {
 			limit := g.maxBody
@@ -39,7 +42,7 @@ func (g *gateway) readBody(req *request, source io.Reader, expected int64) ([]by
 				return nil, busy()
 			}
 			body = append(make([]byte, 0, size), body...)
-			req.reservation.force(-int64(len(body)))
+			req.reservation.force(-int64(len(body))) // the old buffer
 		}
 		if len(body) > 0 {
 			req.allowRead()

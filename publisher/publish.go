@@ -81,7 +81,7 @@ func (req *request) accept(more string) {
 	req.status = http.StatusAccepted
 	req.w.Header()["Content-Type"] = jsonContentType
 	req.w.WriteHeader(req.status)
-	answer := make([]byte, 0, 96)
+	answer := req.scratch[:0]
 	for _, part := range [...]string{`{"id":"`, req.publishing.ID, `",`, req.options.to.members, more, "}\n"} {
 		answer = append(answer, part...)
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
@@ -68,9 +67,6 @@ func Run(ctx context.Context, cfg Config) error {
 	return errors.Join(err, pool.Close())
 }
 
-// answerTimeout is how long a client may take to read its answer.
-const answerTimeout = 30 * time.Second
-
 // A gateway is the publisher's HTTP handler.
 type gateway struct {
 	serving      context.Context // ends when the drain begins
@@ -127,65 +123,6 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.router.ServeHTTP(w, r)
-}
-
-// A request is one call of a route that publishes.
-type request struct {
-	*http.Request
-	w        http.ResponseWriter
-	received time.Time
-	options  options
-	// publishing is filled in step by step: address, properties, body, id.
-	publishing     rabbit.Publishing
-	idempotencyKey string
-	reservation    reservation
-	status         int
-}
-
-// route wraps what all publishing routes share around handle, which answers unless it returns a problem.
-func (g *gateway) route(name string, handle func(*request) *problem) http.HandlerFunc {
-	observe := g.metrics.route(name)
-	return func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Request: r, w: w, received: time.Now(), reservation: reservation{budget: g.budget}}
-		defer req.reservation.release()
-		failure := g.admit(req)
-		if failure == nil {
-			failure = handle(req)
-		}
-		if failure != nil {
-			req.dropBody()
-			req.status = failure.Status
-			failure.write(w)
-		}
-		observe(req.status, time.Since(req.received))
-	}
-}
-
-// admit checks everything about a request that can be checked without its body.
-func (g *gateway) admit(req *request) *problem {
-	if failure := g.guard.check(req.Request); failure != nil {
-		return failure
-	}
-	if g.budget.crowded() || !req.reservation.grow(requestOverhead) {
-		return busy()
-	}
-	req.options.to = g.defaultQueue
-	if failure := req.options.parse(req.URL.RawQuery); failure != nil {
-		return failure
-	}
-	req.publishing.Timestamp = req.received
-	return g.headers.apply(req)
-}
-
-// dropBody gives the body's memory back, before something that may take long.
-func (req *request) dropBody() {
-	req.publishing.Body = nil
-	req.reservation.release()
-}
-
-// allowAnswer gives the request d from now, and then its client the time to read the answer.
-func (req *request) allowAnswer(d time.Duration) {
-	_ = http.NewResponseController(req.w).SetWriteDeadline(time.Now().Add(d + answerTimeout))
 }
 
 func (g *gateway) ready() error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -66,18 +67,23 @@ func (n *lane) close() {
 	go func() { _ = n.channel.Close() }()
 }
 
+func (n *lane) isOpen() bool { return n != nil && !n.channel.IsClosed() }
+
+func (l *link) laneSlot(replies bool) *atomic.Pointer[lane] {
+	if replies {
+		return &l.replyLane
+	}
+	return &l.plainLane
+}
+
 // sharedLane returns the lane for proven messages, and opens it if need be.
 func (l *link) sharedLane(ctx context.Context, replies bool) (*lane, error) {
-	slot := &l.shared[0]
-	if replies {
-		slot = &l.shared[1]
-	}
-	isOpen := func() bool { return slot.Load() != nil && !slot.Load().channel.IsClosed() }
-	if isOpen() {
-		return slot.Load(), nil
+	slot := l.laneSlot(replies)
+	if shared := slot.Load(); shared.isOpen() {
+		return shared, nil
 	}
 	err := l.once(ctx, "lane "+strconv.FormatBool(replies), func() error {
-		if isOpen() {
+		if slot.Load().isOpen() {
 			return nil
 		}
 		opened, err := l.openLane(windowMessages, replies)

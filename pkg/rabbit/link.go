@@ -41,9 +41,10 @@ type link struct {
 	blockings   chan amqp.Blocking
 	alarm       atomic.Pointer[error] // set while the broker blocks publishers
 	unconfirmed atomic.Int64
-	overdue     atomic.Int64            // answers that are late
-	shared      [2]atomic.Pointer[lane] // for plain messages, and for those that want a reply
-	pending     singleflight.Group      // opening of shared lanes, and declarations
+	overdue     atomic.Int64 // answers that are late
+	plainLane   atomic.Pointer[lane]
+	replyLane   atomic.Pointer[lane] // for messages that want a reply
+	pending     singleflight.Group   // opening of shared lanes, and declarations
 
 	// A broker answers some publishes by closing the channel: those to a missing
 	// or forbidden exchange, and those over its size limit. So only the like of
