@@ -25,6 +25,7 @@ const (
 // reserved before it is allocated.
 func (g *gateway) readBody(req *request, source io.Reader, expected int64) ([]byte, *problem) {
 	var body []byte
+	extended := false
 	if expected >= 0 && expected < int64(len(req.scratch)) {
 		body = req.scratch[:0]
 	}
@@ -46,6 +47,7 @@ func (g *gateway) readBody(req *request, source io.Reader, expected int64) ([]by
 		}
 		if len(body) > 0 {
 			req.allowRead()
+			extended = true
 		}
 		n, err := source.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
@@ -58,6 +60,9 @@ func (g *gateway) readBody(req *request, source io.Reader, expected int64) ([]by
 	}
 	if len(body) > g.maxBody {
 		return nil, g.tooLarge()
+	}
+	if extended { // Once it passed, net/http would take the client for gone.
+		_ = http.NewResponseController(req.w).SetReadDeadline(time.Time{})
 	}
 	return body, nil
 }

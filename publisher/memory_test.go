@@ -19,7 +19,7 @@ import (
 func TestFloodsStayWithin256MB(t *testing.T) {
 	addr := loopback.Addr()
 	// In a container of 256 MiB the program sets this limit itself.
-	p := process.Harelane(t, testbed.NewBroker(t).Env("PUBLISHER_ADDR="+addr, "GOMEMLIMIT=230MiB", "PUBLISH_TIMEOUT=30s"), "publisher")
+	p := process.Harelane(t, testbed.NewBroker(t).Env("PUBLISHER_ADDR="+addr, "GOMEMLIMIT=205MiB", "PUBLISH_TIMEOUT=30s"), "publisher")
 	p.WaitReady("http://" + addr + "/readyz")
 
 	largest := bytes.Repeat([]byte("x"), 16<<20)

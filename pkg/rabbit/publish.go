@@ -295,7 +295,7 @@ func (l *link) judge(ctx context.Context, via *lane, run []flight, solo bool) er
 		case !via.channel.IsClosed():
 			f.fail(ErrQueueFull, nil)
 		case via.refusal() == nil:
-			f.maybeStored = true
+			f.maybeStored, retry = true, amqp.ErrClosed
 		case solo && (f.waiting == nil || replyCode(via.refusal()) != amqp.NotFound): // A missing ladder is declared again.
 			f.maybeStored = false
 			f.fail(kindOf(via.refusal()), via.refusal())
