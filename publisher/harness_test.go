@@ -219,7 +219,7 @@ func consume(t *testing.T, channel *amqp.Channel, queue string) <-chan amqp.Deli
 func drain(t *testing.T, channel *amqp.Channel, queue string) []amqp.Delivery {
 	t.Helper()
 	const marker = "end of the queue"
-	check(t, channel.Publish("", queue, false, false, amqp.Publishing{Type: marker}))
+	check(t, channel.Publish("", queue, false, false, amqp.Publishing{Type: marker, Priority: 1}))
 	deliveries, err := channel.Consume(queue, marker, true, false, false, false, nil)
 	check(t, err)
 	var all []amqp.Delivery
