@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -251,6 +252,9 @@ func (c *conn) replyUnless(err error, ch *channel, answer wire.Method) error {
 // fail closes the channel for an error of one of its methods, or returns the
 // fault that closes the connection.
 func (c *conn) fail(ch *channel, cause wire.MethodID, err error) error {
+	if _, ofSession := errors.AsType[*vhost.Error](err); ofSession && ch.closed.Load() {
+		return nil // the writer closed the session meanwhile, and has told the client why
+	}
 	f := blame(cause, err)
 	if f.code.ClosesConnection() {
 		return f

@@ -266,7 +266,10 @@ func (c *conn) log(reason error) {
 func (c *conn) fields() []zap.Field {
 	fields := []zap.Field{zap.String("connection", c.name)}
 	if c.user != "" {
-		fields = append(fields, zap.String("user", c.user), zap.String("vhost", c.vhost.Name()))
+		fields = append(fields, zap.String("user", c.user))
+	}
+	if c.vhost != nil {
+		fields = append(fields, zap.String("vhost", c.vhost.Name()))
 	}
 	return fields
 }

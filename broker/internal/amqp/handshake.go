@@ -120,7 +120,11 @@ func (c *conn) login(peer *vhost.Peer) error {
 	from, _ := netip.ParseAddrPort(c.socket.RemoteAddr().String())
 	user, err := c.server.cfg.Access.Login(name, password, from.Addr().Unmap())
 	if err != nil {
-		refusal := faultf(wire.AccessRefused, "Login was refused using authentication mechanism %s. User %.64q: %v", start.Mechanism, name, err)
+		// Only a known name is logged: any other may be a misplaced password.
+		if _, known := c.server.cfg.Access.User(name); known {
+			c.user = name
+		}
+		refusal := faultf(wire.AccessRefused, "Login was refused using authentication mechanism %s. Reason: %v", start.Mechanism, err)
 		if !c.abilities.loginFailure {
 			return hangUp{refusal}
 		}

@@ -26,7 +26,7 @@ func TestRefusedHandshakeNamesTheCause(t *testing.T) {
 		code  wire.ReplyCode
 	}{
 		"wrong user name or password":      {amqptest.Login{Password: "s3cret-typo"}, wire.AccessRefused},
-		"Login was refused":                {amqptest.Login{User: "nobody"}, wire.AccessRefused},
+		"Login was refused":                {amqptest.Login{User: "s3cret-misplaced"}, wire.AccessRefused},
 		"unknown authentication mechanism": {amqptest.Login{Mechanism: "EXTERNAL"}, wire.CommandInvalid},
 		"no user name and password":        {amqptest.Login{Response: "s3cret-typo"}, wire.SyntaxError},
 		"vhost elsewhere not found":        {amqptest.Login{VHost: "elsewhere"}, wire.NotAllowed},

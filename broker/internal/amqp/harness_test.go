@@ -12,12 +12,9 @@ import (
 	"github.com/harelane/harelane/broker/internal/access"
 	"github.com/harelane/harelane/broker/internal/amqp/amqptest"
 	"github.com/harelane/harelane/broker/internal/disk/disktest"
-	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/vhost"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
-
-var _ = store.Options{}
 
 func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"))

@@ -100,7 +100,7 @@ func TestNoSecretReachesTheLogOrTheDisk(t *testing.T) {
 	a.publish("q", "body")
 	a.do(`POST /definitions {"users":[{"name":"eve","password":"hush-eve","limits":{"max-channels":1}}]}`)
 	a.as("hush-swapped", "ada").expect("GET /whoami", 401, "")
-	for _, wrong := range []api{a.as("ada", "hush-wrong"), a.as("nobody", "hush-nobody")} {
+	for _, wrong := range []api{a.as("ada", "hush-wrong"), a.as("hush-swapped", "hush-nobody")} {
 		wrong.expect("GET /whoami", 401, "")
 		if _, err := amqp.Dial(wrong.URL()); err == nil {
 			t.Error("a wrong login was accepted")
