@@ -94,9 +94,6 @@ func (s *Session) inspect(p *Publishing) (content store.Content, e envelope, err
 		return content, e, refuse(PreconditionFailed, "an exchange's name and a routing key have at most %d bytes", wire.MaxShortText)
 	}
 	content = store.Content{TTL: store.NoTTL, Exchange: p.Exchange, RoutingKey: p.RoutingKey, Properties: p.Properties, Body: p.Body}
-	if peer := &s.client.peer; props.Has(wire.FlagUserID) && string(props.UserID) != peer.User && !peer.Impersonator {
-		return content, e, refuse(PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", props.UserID, peer.User)
-	}
 	if props.Has(wire.FlagExpiration) {
 		content.TTL, err = strconv.ParseInt(string(props.Expiration), 10, 64)
 		if err != nil || content.TTL < 0 || content.TTL > queue.MaxTTL {
@@ -104,6 +101,9 @@ func (s *Session) inspect(p *Publishing) (content store.Content, e envelope, err
 		}
 	}
 
+	if peer := &s.client.peer; props.Has(wire.FlagUserID) && string(props.UserID) != peer.User && !peer.Impersonator {
+		return content, e, refuse(PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", props.UserID, peer.User)
+	}
 	changed := false
 	if string(props.ReplyTo) == replyQueue {
 		if s.replyName == "" {

@@ -52,7 +52,12 @@ func (s *Session) Publish(batch []Publishing) (done int, position uint64, err er
 			}
 			continue
 		}
-		p.Outcome = s.place(e, &n.route, p.Mandatory, &logged)
+		if p.Outcome = s.place(e, &n.route, p.Mandatory, &logged); p.Outcome == Unroutable {
+			p.Properties = e.message.Properties() // It is returned as it would be delivered, without BCC.
+		}
+	}
+	if err == nil && badMessage != nil { // A bad address is reported before bad properties.
+		_, err = v.entrance(batch[done].Exchange)
 	}
 	if logged {
 		position = n.store.Position()

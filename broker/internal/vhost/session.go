@@ -102,11 +102,9 @@ func (s *Session) Confirm() error {
 func (s *Session) Qos(count int, global bool) {
 	s.node.lock()
 	defer s.node.unlock()
-	if !global {
-		s.prefetch = count
-		return
+	if s.sharedPrefetch = count; !global {
+		s.prefetch, s.sharedPrefetch = count, 0 // RabbitMQ lifts the shared one too.
 	}
-	s.sharedPrefetch = count
 	s.client.feedStarved()
 }
 
@@ -133,6 +131,10 @@ func (s *Session) Get(name string, noAck bool) (found bool, err error) {
 		q, err := s.client.vhost.findQueue(s.client, name)
 		if err != nil {
 			return false, err
+		}
+		if q.quorum && q.rules.SingleActive {
+			return false, refuse(ResourceLocked, "cannot obtain access to locked %s. basic.get operations are not supported "+
+				"by quorum queues with single active consumer", q.vhost.queueName(q.Name))
 		}
 		q.lastUsed = n.now
 		q.touch()
@@ -168,6 +170,7 @@ func (s *Session) deliver(q *liveQueue, c *consumer, noAck bool, p queue.Place, 
 	p.MarkSeen()
 	held := p.Take(m)
 	if c == nil {
+		q.expire() // What expired behind it is not counted.
 		e.Remaining = q.messages.Ready()
 	} else {
 		e.Kind, e.ConsumerTag = Deliver, c.Tag
