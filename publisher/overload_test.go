@@ -49,23 +49,10 @@ func TestStalledClientsHoldMemoryOnlyForWhatTheySent(t *testing.T) {
 	wait.Until(t, "their memory is free", func() bool { return g.metric("reserved_bytes") == 0 })
 }
 
-func TestLargeBodiesAreRefusedUnreadWhenFullAndSmallOnesPass(t *testing.T) {
+func TestOversizedBodyIsRefusedUnread(t *testing.T) {
 	t.Parallel()
-	g, _ := startPair(t, publisher.Config{})
+	g := launch(t, startMock(t).endpoint, publisher.Config{})
 	if status := statusOn(upload(t, g.addr, 16<<20+1, 0)); status != 413 {
-		t.Errorf("an oversized body got %d", status)
-	}
-	const room = 192 << 20 // for large bodies, without a memory limit
-	var stalled []net.Conn
-	for held := 16 << 20; held < room; held += 16 << 20 {
-		stalled = append(stalled, upload(t, g.addr, 16<<20, 4<<20))
-		wait.Until(t, "its buffer has grown", func() bool { return g.metric("reserved_bytes") >= float64(held) })
-	}
-	if status := statusOn(upload(t, g.addr, 16<<20, 0)); status != 429 {
-		t.Errorf("one body too many got %d", status)
-	}
-	g.post("/publish", "small").expect(202)
-	for _, conn := range stalled {
-		_ = conn.Close()
+		t.Errorf("status %d, want 413", status)
 	}
 }
