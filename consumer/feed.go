@@ -169,7 +169,6 @@ func (c *consumer) recall(f *feed) []*rabbit.Delivery {
 
 // finished accounts for a job that took a worker the given time.
 func (j *job) finished(took time.Duration) {
-	j.feed.hold.release(j.share)
 	j.feed.done.Add(1)
 	j.feed.busy.Add(int64(took))
 	j.feed.bytes.Add(int64(j.share.size))

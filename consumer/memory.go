@@ -12,7 +12,7 @@ import (
 // memoryBudget returns how many bytes of messages a replica may hold. A body
 // takes several times its size on its way through, as garbage and as copies.
 func memoryBudget() int {
-	limit := min(debug.SetMemoryLimit(-1), 2<<30)                                         // A negative argument only reads.
+	limit := min(debug.SetMemoryLimit(-1), 2<<30) // A negative argument only reads.
 	if container, err := memlimit.FromCgroup(); err == nil && container < uint64(limit) {
 		limit = int64(container)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 	"golang.org/x/time/rate"
 
@@ -103,8 +104,10 @@ type consumer struct {
 	inbox    *inbox
 	breaker  breaker
 	limiter  *rate.Limiter
-	pool     *rabbit.Pool // for retries, dead letters and replies
-	stuck    atomic.Int64 // workers whose copy the broker refuses
+	pool     *rabbit.Pool        // for retries, dead letters and replies
+	workers  sync.WaitGroup      // and the goroutines that settle for them
+	aside    *semaphore.Weighted // bounds those goroutines
+	stuck    atomic.Int64        // copies that the broker refuses
 
 	// A stop ends accepting at once, and working after ShutdownTimeout.
 	accepting, working context.Context
@@ -131,6 +134,7 @@ func newConsumer(cfg Config, handler Handler) *consumer {
 		budget:   memoryBudget() / len(cfg.Queues),
 		registry: prometheus.NewRegistry(),
 		inbox:    newInbox(),
+		aside:    semaphore.NewWeighted(asideBytes),
 		breaker:  breaker{log: cfg.Logger},
 	}
 	if cfg.RateLimit > 0 {
@@ -211,17 +215,16 @@ func (c *consumer) serveHealth(ctx context.Context, background *sync.WaitGroup) 
 
 // startWorkers returns a channel that is closed when all have ended.
 func (c *consumer) startWorkers() <-chan struct{} {
-	var workers sync.WaitGroup
 	if c.printer != nil {
-		workers.Go(c.printBursts)
+		c.workers.Go(c.printBursts)
 	} else {
 		for range c.cfg.Workers {
-			workers.Go(c.work)
+			c.workers.Go(c.work)
 		}
 	}
 	idle := make(chan struct{})
 	go func() {
-		workers.Wait()
+		c.workers.Wait()
 		close(idle)
 	}()
 	return idle

@@ -16,7 +16,43 @@ const (
 	replyTimeout = 5 * time.Second
 	// A copy that the broker refuses is offered again this often.
 	storeInterval = time.Second
+
+	// Jobs of at most this many bytes, and this many jobs, wait for a confirm.
+	asideBytes = 8 << 20
+	asideJobs  = 256
 )
+
+// settle acks d, after sending its reply or storing its successor. If a stop or
+// a lost connection comes between, it leaves d unacked and reports false.
+func (c *consumer) settle(f *feed, d *rabbit.Delivery, r result) (settled bool) {
+	switch {
+	case r.err == nil:
+		c.succeed(f, d, r.message)
+		return true
+	case errors.Is(r.err, errInterrupted):
+		return false
+	case errors.Is(r.err, errExpired):
+		return c.bury(f, d, message.ReasonExpired, d.Attempt()-1, withLastError(r.err.Error(), d.Text(message.HeaderError)))
+	}
+	return c.fail(f, d, r.err)
+}
+
+// settleAside frees the worker from waiting for a confirm, so that many share one.
+func (c *consumer) settleAside(j job, r result) {
+	size := j.share.size
+	if r.message != nil {
+		size += len(r.message.reply)
+	}
+	weight := int64(min(max(size, asideBytes/asideJobs), asideBytes))
+	if c.aside.Acquire(j.feed.running, weight) != nil {
+		return
+	}
+	c.workers.Go(func() {
+		defer c.aside.Release(weight)
+		j.feed.hold.release(j.share) // It now counts here, and the ack will bring more.
+		c.settle(j.feed, j.delivery, r)
+	})
+}
 
 func (c *consumer) succeed(f *feed, d *rabbit.Delivery, m *Message) {
 	if m.wantsReply {

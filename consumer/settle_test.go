@@ -98,9 +98,9 @@ func TestNoAttemptStartsAfterTheTTL(t *testing.T) {
 		seen.add(m.ID)
 		return errors.New("no")
 	})
-	for i, dead := range r.take("tasks.dead", 2) {
+	for _, dead := range r.take("tasks.dead", 2) {
 		equal(t, "the reason", dead.Death().Reason, message.ReasonExpired)
-		equal(t, "attempts", dead.Death().Attempts, 2*i)
+		equal(t, "attempts", dead.Death().Attempts, map[string]int{"late": 0, "failing": 2}[dead.ID])
 	}
 	equalLists(t, "calls", seen.all(), []string{"failing", "failing"})
 }

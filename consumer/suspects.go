@@ -65,7 +65,7 @@ func (c *consumer) trySuspects(f *feed, newcomer *rabbit.Delivery) {
 	if newcomer != nil {
 		identify(newcomer)
 		if err := c.suspect(f, newcomer); errors.Is(err, rabbit.ErrInvalid) {
-			c.attempt(f, newcomer)
+			c.settle(f, newcomer, c.attempt(f, newcomer))
 		} else if err == nil {
 			f.metrics.suspected.Inc()
 			c.logFor(f, newcomer).Info("running the message alone, because it was often delivered and never settled", zap.Int("returns", newcomer.Returns))
@@ -94,7 +94,7 @@ func (c *consumer) trySuspect(f *feed, d *rabbit.Delivery) (settled bool) {
 	if kills := d.Returns - c.excuse.returns; kills >= poisonAfter {
 		return c.bury(f, d, message.ReasonPoison, d.Attempt()-1+kills, fmt.Sprintf("its consumer died %d times while running it alone", kills))
 	}
-	if c.attempt(f, d) {
+	if c.settle(f, d, c.attempt(f, d)) {
 		return true
 	}
 	// A stop or a lost connection is not the message's doing.

@@ -16,8 +16,11 @@ import (
 // maxBurst is the most lines that the log handler writes before their acks.
 const maxBurst = 500
 
-// errInterrupted ends an attempt without counting it.
-var errInterrupted = errors.New("interrupted")
+var (
+	// errInterrupted ends an attempt without counting it.
+	errInterrupted = errors.New("interrupted")
+	errExpired     = errors.New("its ttl passed")
+)
 
 // work is one worker.
 func (c *consumer) work() {
@@ -37,37 +40,46 @@ func (c *consumer) do(j *job) {
 	}
 	began := time.Now()
 	if f.isSuspect(d) {
+		f.hold.release(j.share)
 		c.trySuspects(f, d)
+		j.finished(time.Since(began))
+		return
+	}
+	c.floor.RLock()
+	result := c.attempt(f, d)
+	c.floor.RUnlock()
+	if result.err == nil && d.ReplyTo == "" {
+		f.hold.release(j.share) // before the ack brings more
+		c.settle(f, d, result)
 	} else {
-		c.floor.RLock()
-		c.attempt(f, d)
-		c.floor.RUnlock()
+		c.settleAside(*j, result)
 	}
 	j.finished(time.Since(began))
 }
 
-// attempt gives d to the handler and settles it by the result. If a stop or a
-// lost connection comes between, it leaves d unacked and reports false.
-func (c *consumer) attempt(f *feed, d *rabbit.Delivery) (settled bool) {
+// A result is what came of an attempt. Its message is nil if the handler was not called.
+type result struct {
+	message *Message
+	err     error
+}
+
+// attempt gives d to the handler, when its turn has come.
+func (c *consumer) attempt(f *feed, d *rabbit.Delivery) result {
 	identify(d)
 	// A message that has expired need not wait for its turn.
 	if !expired(d) && !c.awaitTurn(f.starting) || f.starting.Err() != nil {
-		return false
+		return result{err: errInterrupted}
 	}
 	if expired(d) {
-		return c.bury(f, d, message.ReasonExpired, d.Attempt()-1, withLastError("its ttl passed", d.Text(message.HeaderError)))
+		return result{err: errExpired}
 	}
 	m := messageFor(f.name, d)
 	err := c.call(f, m)
-	if err != nil && (f.running.Err() != nil || errors.Is(err, errInterrupted)) {
-		return false
+	if err != nil && f.running.Err() != nil {
+		return result{err: errInterrupted}
 	}
 	c.breaker.record(d.ID, err)
-	if err != nil {
-		return c.fail(f, d, err)
-	}
-	c.succeed(f, d, m)
-	return true
+	return result{m, err}
 }
 
 // identify gives an id to a message that has none. A hash would be the same at a
@@ -173,7 +185,8 @@ func (c *consumer) printBurst(jobs []job, burst []*rabbit.Delivery) {
 	for i := range jobs {
 		jobs[i].feed.metrics.handled.Inc()
 		jobs[i].feed.metrics.duration.Observe(each.Seconds())
-		jobs[i].finished(each) // before the acks bring more
+		jobs[i].finished(each)
+		jobs[i].feed.hold.release(jobs[i].share) // before the acks bring more
 	}
 	_ = rabbit.AckAll(burst) // Those of an ended feed come again.
 }
