@@ -63,7 +63,7 @@ func (c *consumer) feedFrom(ctx context.Context, q *queue, receiver *rabbit.Rece
 	if err != nil {
 		return err
 	}
-	defer reader.Close() //nolint:errcheck // Its messages go back in any case.
+	defer reader.Close()
 
 	f := &feed{queue: q, receiver: receiver, hold: newHold(c.budget)}
 	var patrol sync.WaitGroup

@@ -75,7 +75,7 @@ func (c *consumer) trySuspects(f *feed, newcomer *rabbit.Delivery) {
 	if err != nil {
 		return // The subscription has ended too.
 	}
-	defer reader.Close() //nolint:errcheck // An unacked suspect goes back in any case.
+	defer reader.Close()
 	for f.starting.Err() == nil {
 		d, err := reader.Get(f.running)
 		if err != nil && f.running.Err() == nil {
