@@ -43,6 +43,9 @@ export function duration(seconds) {
 /** @param {number} unixMillis */
 export const ago = (unixMillis) => `${duration((Date.now() - unixMillis) / 1000)} ago`;
 
+/** @param {number} unixMillis */
+export const localTime = (unixMillis) => new Date(unixMillis).toLocaleString();
+
 /** @param {unknown} value a header or an argument */
 export const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 

@@ -23,7 +23,7 @@ export const DEFAULT_EXCHANGE = "amq.default";
 export function resourceLink(section, { vhost, name }) {
   return [
     h("a.name", { href: address(section, vhost, name || DEFAULT_EXCHANGE) }, name || "(default)"),
-    session.vhosts.length > 1 && h("span.vhost", { title: "Virtual host" }, vhost),
+    vhost !== "/" && session.vhosts.length > 1 && h("span.vhost", { title: "Virtual host" }, vhost),
   ];
 }
 

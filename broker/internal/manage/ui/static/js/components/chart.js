@@ -14,8 +14,9 @@ let cursor = /** @type {number | null} */ (null);
 /**
  * @param {History} history
  * @param {number} seconds the width of the charts
+ * @param {string} depthTitle
  */
-export function trafficCharts(history, seconds) {
+export function trafficCharts(history, seconds, depthTitle) {
   const rates = [
     { label: "Published", colour: "indigo", values: history.publish },
     { label: "Delivered", colour: "amber", values: history.deliver },
@@ -26,7 +27,7 @@ export function trafficCharts(history, seconds) {
     { label: "Ready", colour: "indigo", values: history.messages_ready },
     { label: "Unacked", colour: "amber", values: history.messages_unacknowledged },
   ];
-  return h("div.pair", {}, chart("Message rates", rates, rate, seconds), chart("Messages held", depth, count, seconds));
+  return h("div.pair", {}, chart("Message rates", rates, rate, seconds), chart(depthTitle, depth, count, seconds));
 }
 
 /**
@@ -42,6 +43,7 @@ function chart(title, series, format, seconds) {
     const value = s.values.at(-1 - back);
     return { ...s, reading: value === undefined ? "–" : format(value) };
   });
+  const drawn = series.filter((s, i) => i === 0 || s.values.some(Boolean));
   const legend = readings.map((s) => h("li", { class: s.colour }, h("span", {}, s.label), h("strong", {}, s.reading)));
   const summary = `${title}: ${readings.map((s) => `${s.label} ${s.reading}`).join(", ")}. Arrow keys look back.`;
 
@@ -50,7 +52,7 @@ function chart(title, series, format, seconds) {
     h("div.chart", {},
       h("div.y-axis", { "aria-hidden": "true" }, [top, top / 2, 0].map((n) => h("span", {}, compact(n)))),
       h("div.plot", { role: "img", "aria-label": summary, tabindex: 0, ...cursorListeners(seconds) },
-        drawing(series.toReversed(), top, seconds),
+        drawing(drawn.toReversed(), top, seconds),
         cursor !== null && h("i.cursor", { style: `right: ${(100 * back) / (seconds - 1)}%` }),
       ),
       h("div.x-axis", { "aria-hidden": "true" },

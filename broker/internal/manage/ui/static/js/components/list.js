@@ -24,13 +24,14 @@ export class List {
   /**
    * @param {string} route
    * @param {Column<T>[]} columns
-   * @param {{query?: Record<string, string | number>, hasHelpers?: boolean}} [options]
+   * @param {{query?: Record<string, string | number>, hasHelpers?: boolean, searchLabel?: string}} [options]
    */
-  constructor(route, columns, { query = {}, hasHelpers = false } = {}) {
+  constructor(route, columns, { query = {}, hasHelpers = false, searchLabel = `Search ${route}` } = {}) {
     this.route = route;
     this.columns = columns;
     this.query = query;
     this.hasHelpers = hasHelpers;
+    this.searchLabel = searchLabel;
   }
 
   /** @returns {Promise<Listing<T>>} */
@@ -61,7 +62,7 @@ export class List {
     const { search, sort, descending } = this.#state;
     /** @type {(sort: string, descending: boolean) => void} */
     const change = (sort, descending) => this.#change({ sort, descending });
-    const none = search ? nothing(`No name contains “${search}”.`) : whenEmpty;
+    const none = search ? nothing(`Nothing matches “${search}”.`) : whenEmpty;
     return h("section.card", {},
       this.#toolbar(),
       listing.items.length > 0
@@ -76,7 +77,7 @@ export class List {
     const oninput = ({ target }) => this.#change({ search: target.value });
     /** @param {{target: HTMLInputElement}} event */
     const onchange = ({ target }) => this.#change({ helpers: target.checked });
-    const label = `Search ${this.route}`;
+    const label = this.searchLabel;
     return h("header", {},
       h("label.search", {},
         icon("search"),

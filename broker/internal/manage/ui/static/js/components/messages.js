@@ -3,7 +3,7 @@
 import { get, path, reasonOf } from "../api.js";
 import { h } from "../dom.js";
 import { failureOf } from "../envelope.js";
-import { ago, bytes, plural } from "../format.js";
+import { ago, bytes, localTime, plural } from "../format.js";
 import { redraw, refresh } from "../live.js";
 import { card, facts, nothing, tags } from "./blocks.js";
 import { icon } from "./icons.js";
@@ -120,12 +120,13 @@ function details(message) {
     message.payload_bytes > BODY_LIMIT && `the first ${bytes(BODY_LIMIT)} of ${bytes(message.payload_bytes)}`,
   ];
   const route = { exchange: message.exchange || "(default)", routing_key: message.routing_key };
+  if (typeof properties.timestamp === "number") properties.timestamp = localTime(properties.timestamp * 1000);
   return h("div.details", {},
     failure && [h("h3", {}, "Last error"), h("pre.error", { tabindex: 0 }, failure.error)],
     h("h3", {}, ["Body", ...notes].filter(Boolean).join(", ")),
     h("pre", { tabindex: 0 }, message.payload),
     h("div.pair", {},
-      h("div", {}, h("h3", {}, "Properties"), facts({ ...properties, ...route, queued: new Date(message.enqueued_at).toLocaleString() })),
+      h("div", {}, h("h3", {}, "Properties"), facts({ ...properties, ...route, queued: localTime(message.enqueued_at) })),
       Object.keys(headers).length > 0 && h("div", {}, h("h3", {}, "Headers"), facts(headers)),
     ),
   );

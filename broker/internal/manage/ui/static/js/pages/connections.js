@@ -48,8 +48,9 @@ const channelColumns = [
   ...channelFigures,
 ];
 
-const connections = new List("connections", connectionColumns);
-const channels = new List("channels", channelColumns);
+const searchLabel = "Search by address";
+const connections = new List("connections", connectionColumns, { searchLabel });
+const channels = new List("channels", channelColumns, { searchLabel });
 
 export const connectionsPage = () => clientsPage("connections", connections);
 export const channelsPage = () => clientsPage("channels", channels);

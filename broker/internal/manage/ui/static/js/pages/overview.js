@@ -5,7 +5,7 @@ import { curlCommand } from "../components/publish.js";
 import { queueColumns, queueQuery } from "../components/queues.js";
 import { table } from "../components/table.js";
 import { h } from "../dom.js";
-import { HELPER_PREFIX, isDeadLetterQueue, isHelper, SET_ASIDE_PATTERN } from "../envelope.js";
+import { HELPER_PREFIX, isDeadLetterQueue, isHelper, isSuspectQueue, SET_ASIDE_PATTERN } from "../envelope.js";
 import { bytes, count, duration, plural, rate } from "../format.js";
 import { address } from "../links.js";
 import { hasRole } from "../session.js";
@@ -14,13 +14,14 @@ import { hasRole } from "../session.js";
 /** @import { BrokerNode, History, Listing, Overview, Queue } from "../types.js" */
 
 const SECONDS = 120;
+const QUEUES_SHOWN = 6;
 
 /** @returns {Page} */
 export function overviewPage() {
   return {
     title: "Overview",
     async load() {
-      const fullest = { exclude_prefix: HELPER_PREFIX, sort: "messages", sort_reverse: true, page: 1, page_size: 6 };
+      const fullest = { exclude_prefix: HELPER_PREFIX, sort: "messages", sort_reverse: true, page: 1, page_size: 3 * QUEUES_SHOWN };
       const setAside = { name: SET_ASIDE_PATTERN, use_regex: true, sort: "messages", sort_reverse: true, page: 1, page_size: 500 };
       /** @type {[Overview, History, Listing<Queue>, Listing<Queue>, BrokerNode[]]} */
       const [overview, history, queues, aside, [node]] = await Promise.all([
@@ -35,7 +36,7 @@ export function overviewPage() {
         overview.alarms.map(alarm),
         isUnused(overview) && welcome(),
         totals(overview, aside.items),
-        trafficCharts(history, SECONDS),
+        trafficCharts(history, SECONDS, "Depth, with delayed and dead"),
         queues.items.length > 0 && fullestQueues(queues),
         node && resources(node),
       ];
@@ -83,11 +84,11 @@ function totals({ queue_totals, object_totals, message_stats }, setAside) {
   const delayed = heldIn(isHelper);
   const dead = heldIn(isDeadLetterQueue);
   const waiting = Math.max(0, queue_totals.messages_ready - delayed - dead);
-  const review = dead > 0 ? h("a", { href: address("dead") }, "Review and replay") : "Nothing has failed for good";
+  const review = dead > 0 ? h("a", { href: address("dead") }, "Review and replay") : "None to review";
   return h("div.stats", {},
     stat("Waiting", count(waiting), `${rate(message_stats.publish_details?.rate)} published`),
     stat("In progress", count(queue_totals.messages_unacknowledged), `With ${plural(object_totals.consumers, "consumer")}`),
-    stat("Delayed", count(delayed), "Scheduled, or to be retried"),
+    stat("Delayed", count(delayed), "Scheduled or retrying"),
     stat("Dead letters", count(dead), review, dead > 0 ? "bad" : "plain"),
   );
 }
@@ -95,7 +96,9 @@ function totals({ queue_totals, object_totals, message_stats }, setAside) {
 /** @param {Listing<Queue>} queues */
 function fullestQueues({ items, filtered_count }) {
   const all = h("a", { href: address("queues") }, `See all ${count(filtered_count)}`);
-  return card("Fullest queues", all, table(queueColumns, items, (q) => [q.vhost, q.name]));
+  // Each work queue has two companions, which matter only when they hold something.
+  const notable = items.filter((q) => q.messages_ready > 0 || !(isDeadLetterQueue(q.name) || isSuspectQueue(q.name)));
+  return card("Fullest queues", all, table(queueColumns, notable.slice(0, QUEUES_SHOWN), (q) => [q.vhost, q.name]));
 }
 
 /** @param {BrokerNode} node */

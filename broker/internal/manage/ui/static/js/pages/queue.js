@@ -11,7 +11,6 @@ import { h } from "../dom.js";
 import { deadLetterQueueOf, isDeadLetterQueue, isHelper, isSuspectQueue } from "../envelope.js";
 import { bytes, count, duration, literal, plural, rate } from "../format.js";
 import { address, connectionLink } from "../links.js";
-import { session } from "../session.js";
 
 /** @import { Column } from "../components/table.js" */
 /** @import { Page } from "../live.js" */
@@ -43,7 +42,7 @@ export function queuePage(vhost, name) {
         dead > 0 &&
           notice("bad", `${plural(dead, "dead letter")}.`, h("a", { href: address("dead", vhost, deadLetterQueueOf(name)) }, "Review and replay")),
         figures(queue),
-        trafficCharts(queue.history, SECONDS),
+        trafficCharts(queue.history, SECONDS, "Depth"),
         browser.view("Messages", noMessages(queue)),
         consumers(queue.consumer_details),
         h("div.pair", {},
@@ -78,7 +77,7 @@ function header(queue, changed) {
     about: [
       queueStatus(queue),
       tags(
-        session.vhosts.length > 1 && `in ${queue.vhost}`,
+        queue.vhost !== "/" && `in ${queue.vhost}`,
         queue.type,
         queue.durable ? "durable" : "transient",
         queue.exclusive && "exclusive",
