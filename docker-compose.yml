@@ -36,7 +36,6 @@ services:
     command: [broker]
     environment:
       <<: *settings
-      BROKER_AMQP_ADDR: :${RABBIT_PORT:-5672}
       BROKER_DEDUP_WINDOW:
     ports:
       - 127.0.0.1:${RABBIT_PORT:-5672}:${RABBIT_PORT:-5672}

@@ -13,10 +13,11 @@ COPY --from=build /out/harelane /harelane
 # A new volume takes its owner from this folder.
 COPY --from=build --chown=65532:65532 /out/data /data
 USER 65532:65532
+# An address without a port takes RABBIT_PORT.
 ENV PATH=/ \
     PUBLISHER_ADDR=:8080 \
     CONSUMER_ADDR=:8081 \
-    BROKER_AMQP_ADDR=:5672 \
+    BROKER_AMQP_ADDR=: \
     BROKER_HTTP_ADDR=:15672 \
     BROKER_METRICS_ADDR=:15692 \
     BROKER_DATA_DIR=/data

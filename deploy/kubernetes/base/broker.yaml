@@ -40,13 +40,14 @@ spec:
             - { name: management, containerPort: 15672 }
             - { name: metrics, containerPort: 15692 }
           startupProbe:
-            tcpSocket: { port: management }
+            httpGet: { path: /healthz, port: metrics }
             periodSeconds: 1
             failureThreshold: 300
           readinessProbe:
-            tcpSocket: { port: amqp }
+            httpGet: { path: /readyz, port: metrics }
           livenessProbe:
-            tcpSocket: { port: management }
+            httpGet: { path: /healthz, port: metrics }
+            timeoutSeconds: 5
           resources:
             requests: { cpu: 250m, memory: 512Mi }
             limits: { memory: 512Mi }
