@@ -142,11 +142,11 @@ func TestMessageIsSentAgainUnderItsIDWhenTheNetworkSwallowsItsConfirm(t *testing
 	}
 }
 
-func TestRequestsRideOutABrokerRestartAndNoneIsLost(t *testing.T) {
+func TestRequestsRideOutAStoppedAndAKilledBrokerAndNoneIsLost(t *testing.T) {
 	t.Parallel()
-	broker := testbed.NewOwnBroker(t)
+	broker := testbed.NewBrokerProcess(t)
+	g := start(t, broker.Endpoint, publisher.Config{})
 	broker.Stop()
-	g := launch(t, broker.Endpoint, publisher.Config{})
 
 	var accepted sync.Map
 	var count atomic.Int64
@@ -166,7 +166,8 @@ func TestRequestsRideOutABrokerRestartAndNoneIsLost(t *testing.T) {
 	}
 	broker.Start()
 	progress()
-	broker.Restart()
+	broker.Kill()
+	broker.Start()
 	progress()
 	finished.Store(true)
 	load.Wait()
