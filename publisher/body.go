@@ -18,6 +18,7 @@ const (
 
 	bodyIdleTimeout = 10 * time.Second
 	uploadTimeout   = 5 * time.Minute
+	discardTimeout  = 5 * time.Second
 )
 
 // readBody reads source, which is the request's body or decodes it, to its end.
@@ -76,6 +77,18 @@ func (g *gateway) checkLength(length int64) *problem {
 		return busy()
 	}
 	return nil
+}
+
+// discardBody sends a refusal, and then lets its client finish sending. Closing
+// the connection on unread bytes would reset it, and the answer would be lost.
+func (g *gateway) discardBody(req *request) {
+	if req.ContentLength >= 0 && req.ContentLength <= firstBuffer {
+		return
+	}
+	control := http.NewResponseController(req.w)
+	_ = control.Flush()
+	_ = control.SetReadDeadline(time.Now().Add(discardTimeout))
+	_, _ = io.CopyN(io.Discard, req.Body, 2*int64(g.maxBody))
 }
 
 // allowRead gives a client that is making progress more time.

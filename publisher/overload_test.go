@@ -56,3 +56,17 @@ func TestOversizedBodyIsRefusedUnread(t *testing.T) {
 		t.Errorf("status %d, want 413", status)
 	}
 }
+
+func TestRefusalReachesAClientThatSendsItsWholeBodyFirst(t *testing.T) {
+	t.Parallel()
+	g := launch(t, startMock(t).endpoint, publisher.Config{})
+	body := strings.Repeat("x", 17<<20)
+	for target, want := range map[string]int{"/publish": 413, "/publish?typo=1": 400} {
+		conn := must(net.Dial("tcp", g.addr))
+		defer conn.Close()
+		_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", target, len(body), body)
+		if status := statusOn(conn); err != nil || status != want {
+			t.Errorf("POST %s: status %d, want %d; sending: %v", target, status, want, err)
+		}
+	}
+}

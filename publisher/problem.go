@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"strconv"
 
 	"github.com/harelane/harelane/pkg/rabbit"
 )
@@ -48,13 +49,16 @@ func (p *problem) write(w http.ResponseWriter) {
 	if p.closes {
 		header.Set("Connection", "close")
 	}
-	w.WriteHeader(p.Status)
 
 	encoded, _ := json.Marshal(p)
 	if p.failed == nil {
+		// With its length the answer is complete once flushed, even if the handler goes on.
+		header.Set("Content-Length", strconv.Itoa(len(encoded)+len("\n")))
+		w.WriteHeader(p.Status)
 		_, _ = w.Write(append(encoded, '\n'))
 		return
 	}
+	w.WriteHeader(p.Status)
 	_, _ = w.Write(encoded[:len(encoded)-len("}")])
 	separator := `,"failed":[`
 	for item := range p.failed {

@@ -45,6 +45,9 @@ func (g *gateway) route(name string, handle func(*request) *problem) http.Handle
 			failure.write(w)
 		}
 		observe(req.status, time.Since(req.received))
+		if failure != nil {
+			g.discardBody(req)
+		}
 	}
 }
 
