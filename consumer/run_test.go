@@ -107,8 +107,9 @@ func TestStopFinishesRunningJobsAndGivesBackTheRestUncharged(t *testing.T) {
 			return blocking(&started, release)(ctx, m)
 		})
 		started.await(t, 1) // Messages that were often returned run alone.
+		c.awaitReady(true)
 		c.cancel()
-		wait.Until(t, "the stop to begin", func() bool { return !process.Ready(c.url + "/readyz") })
+		c.awaitReady(false)
 		close(release)
 		must(t, c.wait())
 	}

@@ -10,8 +10,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/harelane/harelane/internal/testbed/process"
-	"github.com/harelane/harelane/internal/testbed/wait"
 	"github.com/harelane/harelane/pkg/message"
 )
 
@@ -122,7 +120,7 @@ func TestAMessageStaysUntilItsCopyIsConfirmed(t *testing.T) {
 	c := r.run(r.config(), refusing)
 	calls.await(t, 1)
 	c.awaitMetric(prefetchSeries, 8)
-	wait.Until(t, "the consumer to report the refusal", func() bool { return !process.Ready(c.url + "/readyz") })
+	c.awaitReady(false)
 	c.stop()
 	r.awaitDepth(tasks, 1)
 

@@ -14,6 +14,9 @@ const (
 	// waryPeriod takes its place after a window has shrunk, so that a mix of fast
 	// and slow jobs is judged by its average and the window does not swing.
 	waryPeriod = 5 * time.Second
+	// A window that has shrunk regains one place for this many finished jobs. So it
+	// never gives the same message back often enough to make that a suspect.
+	jobsPerPlace = 8
 )
 
 // usage is what a queue's deliveries did during some time.
@@ -40,9 +43,11 @@ type window struct {
 	fixed   int // PREFETCH, or zero for auto
 	budget  int // bytes that the window may hold
 
-	size int
-	wary bool
-	seen usage // since the last review
+	size   int
+	wary   bool
+	seen   usage // since the last review
+	shrunk bool
+	done   int // jobs since the window last shrank
 }
 
 func newWindow(workers, fixed, budget int) *window {
@@ -56,6 +61,7 @@ func newWindow(workers, fixed, budget int) *window {
 // observe takes the latest usage, and returns the size that the window should have.
 func (w *window) observe(latest usage) int {
 	w.seen.add(latest)
+	w.done += latest.done
 	due := w.seen.elapsed >= reviewPeriod
 	if w.wary {
 		due = w.seen.elapsed >= waryPeriod
@@ -74,12 +80,14 @@ func (w *window) observe(latest usage) int {
 // overflowed shrinks the window to fit messages of the given size.
 func (w *window) overflowed(messageSize int) int {
 	w.resize(min(w.size, w.fitting(messageSize)))
-	w.wary = true
 	return w.size
 }
 
 func (w *window) resize(size int) {
-	w.size, w.wary, w.seen = size, size < w.size, usage{}
+	w.size, w.wary, w.seen = size, size <= w.size, usage{}
+	if w.wary {
+		w.shrunk, w.done = true, 0
+	}
 }
 
 // larger returns the size to grow to, if the window is in full use and the
@@ -95,6 +103,9 @@ func (w *window) larger() int {
 	}
 	// Half of the budget is left for messages above the average size.
 	want = min(want, w.fitting(2*w.seen.bytes/w.seen.done))
+	if w.shrunk {
+		want = min(want, w.workers+w.done/jobsPerPlace)
+	}
 	if want > 2*w.size || want == w.fixed || w.size <= w.workers {
 		return max(want, w.size)
 	}

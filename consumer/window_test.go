@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -62,6 +63,30 @@ func TestWindowKeepsWithinItsBudget(t *testing.T) {
 	}
 }
 
+func TestSwingingPaceMakesNoSuspects(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWindow(8, 0, 1<<30)
+		returns, head := map[int]int{}, 0
+		for range 30 {
+			for quick := rapid.IntRange(1, 3000).Draw(t, "quick jobs"); quick > 0; {
+				done := min(quick, w.size)
+				w.observe(usage{elapsed: paceInterval, done: done, busy: time.Microsecond, dry: true})
+				quick, head = quick-done, head+done
+			}
+			held := w.size
+			if simulate(w, time.Minute, 1000, 10*time.Second) == 0 {
+				continue
+			}
+			for position := head + w.workers; position < head+held+w.size; position++ {
+				if returns[position]++; returns[position] >= suspectAfter {
+					t.Fatalf("message %d was given back %d times", position, suspectAfter)
+				}
+			}
+			head += w.workers
+		}
+	})
+}
+
 func TestALateReplicaGetsWorkAtOnce(t *testing.T) {
 	r := newRig(t)
 	r.publish(numbered(60)...)
@@ -104,7 +129,7 @@ func TestJobsThatTurnSlowAreGivenBackInOrder(t *testing.T) {
 		return blocking(&seen, release)(ctx, m)
 	})
 	wait.Until(t, "the window to grow", func() bool {
-		r.publish(message.Message{ContentType: "fast"})
+		r.publish(slices.Repeat([]message.Message{{ContentType: "fast"}}, 300)...)
 		return c.metric(prefetchSeries) > 300
 	})
 	jobs := numbered(200)
