@@ -101,9 +101,6 @@ func (s *Session) inspect(p *Publishing) (content store.Content, e envelope, err
 		}
 	}
 
-	if peer := &s.client.peer; props.Has(wire.FlagUserID) && string(props.UserID) != peer.User && !peer.Impersonator {
-		return content, e, refuse(PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", props.UserID, peer.User)
-	}
 	changed := false
 	if string(props.ReplyTo) == replyQueue {
 		if s.replyName == "" {
@@ -118,6 +115,9 @@ func (s *Session) inspect(p *Publishing) (content store.Content, e envelope, err
 		if props.Headers.Has("BCC") {
 			props.Headers, changed = props.Headers.With(nil, "BCC"), true
 		}
+	}
+	if peer := &s.client.peer; props.Has(wire.FlagUserID) && string(props.UserID) != peer.User && !peer.Impersonator {
+		return content, e, refuse(PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", props.UserID, peer.User)
 	}
 	if changed {
 		content.Properties = props.Append(nil)

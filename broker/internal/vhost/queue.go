@@ -191,14 +191,13 @@ func (q *liveQueue) checkSame(by *Client, spec QueueSpec) error {
 	case spec.AutoDelete != q.AutoDelete:
 		return inequivalent(resource, "auto_delete", spec.AutoDelete, q.AutoDelete)
 	}
+	if quorum, err := q.vhost.queueType(spec); err != nil || quorum != q.quorum {
+		return inequivalent(resource, "x-queue-type", spec.Args["x-queue-type"], q.kind())
+	}
 	if key, differs := queue.FirstDifference(q.Args, spec.Args); differs {
 		return inequivalent(resource, key, spec.Args[key], q.Args[key])
 	}
-	quorum, err := q.vhost.queueType(spec)
-	if err == nil && quorum != q.quorum {
-		err = inequivalent(resource, "x-queue-type", kindName(quorum), q.kind())
-	}
-	return err
+	return nil
 }
 
 func (q *liveQueue) declared() Declared {

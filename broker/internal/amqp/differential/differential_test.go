@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harelane/harelane/broker"
+	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 )
 
@@ -23,7 +25,7 @@ var (
 
 const (
 	steps   = 40
-	workers = 2
+	workers = 4
 	// RabbitMQ's queues and channels race one another, so a difference counts
 	// only if the same seed shows one every time.
 	attempts = 3
@@ -37,9 +39,9 @@ func TestClientsSeeTheSameAsOnRabbitMQ(t *testing.T) {
 	for worker := range workers {
 		t.Run(fmt.Sprint("worker", worker), func(t *testing.T) {
 			t.Parallel()
-			ours := newSide(t, bundled(t))
+			ours := newSide(t, testbed.NewBundled(t, broker.Config{}).Endpoint)
 			theirs := newSide(t, rabbitmq.VHost(t))
-			for failures := 0; failures < 10; {
+			for failures := 0; failures < 20; {
 				n := next.Add(1) - 1
 				if n >= int64(*sequences) {
 					return
@@ -72,7 +74,10 @@ func compare(seed uint64, ours, theirs *side) string {
 		op := script.next()
 		ours.perform(op)
 		theirs.perform(op)
-		difference := converge(ours, theirs)
+		if intendedAnswer(theirs.seen[stream(op.who, "answers")]) {
+			return ""
+		}
+		difference := converge(ours, theirs, script.intendedBlur)
 		transcript = append(transcript, fmt.Sprintf("%v\n%s", op, ours.seen.brief()))
 		if difference != "" {
 			return strings.Join(transcript, "") + "DIFFERENCE after " + op.String() + "\n" + difference
@@ -84,13 +89,13 @@ func compare(seed uint64, ours, theirs *side) string {
 
 // converge polls until both brokers have shown the same. Much of what an
 // operation causes comes after its answer, and no method waits for it.
-func converge(ours, theirs *side) string {
+func converge(ours, theirs *side, blur func(string) string) string {
 	deadline := time.Now().Add(*patience)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		visible := ours.findQueues()
 		ours.poll(visible)
 		theirs.poll(visible)
-		difference := differ(ours.seen, theirs.seen)
+		difference := differ(ours.seen, theirs.seen, blur)
 		if difference == "" && ours.unconfirmed() == 0 || time.Now().After(deadline) {
 			return difference
 		}
@@ -98,16 +103,14 @@ func converge(ours, theirs *side) string {
 	}
 }
 
-func differ(ours, theirs observations) string {
+func differ(ours, theirs observations, blur func(string) string) string {
 	both := maps.Clone(ours)
 	maps.Copy(both, theirs)
 	var report strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(both)) {
-		if !slices.Equal(ours[key], theirs[key]) {
+		if !slices.EqualFunc(ours[key], theirs[key], func(a, b string) bool { return blur(a) == blur(b) }) {
 			fmt.Fprintf(&report, "  %s\n    bundled:  %q\n    RabbitMQ: %q\n", key, ours[key], theirs[key])
 		}
 	}
 	return report.String()
 }
-
-func bundled(t *testing.T) rabbitmq.Endpoint { return rabbitmq.VHost(t) }

@@ -3,6 +3,9 @@
 package differential
 
 import (
+	"regexp"
+	"strings"
+
 	"github.com/harelane/harelane/broker/internal/wire"
 )
 
@@ -24,4 +27,23 @@ func (s *script) intendedDifference(op operation) bool {
 		return s.quorum && m.Arguments.Has("x-overflow")
 	}
 	return false
+}
+
+// intendedAnswer reports whether RabbitMQ's answer is a listed difference that
+// cannot be foreseen. It ends the sequence.
+func intendedAnswer(answers []string) bool {
+	// A commit succeeds although a queue of its messages was deleted meanwhile.
+	return len(answers) > 0 && strings.HasPrefix(answers[0], "connection.close 506 by tx.commit")
+}
+
+var consumerCount = regexp.MustCompile(`, \d+ consumers| ConsumerCount=\d+`)
+
+// intendedBlur hides the part of an observation that is listed as different.
+func (s *script) intendedBlur(item string) string {
+	if s.quorum {
+		// A quorum queue counts its subscriptions, like a classic one. RabbitMQ's leaves
+		// out those that are waiting, and adds channels that hold a message from basic.get.
+		return consumerCount.ReplaceAllString(item, "")
+	}
+	return item
 }

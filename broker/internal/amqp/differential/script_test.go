@@ -25,9 +25,8 @@ var (
 )
 
 const (
-	manualTag  = "manual"
-	noAckTag   = "no-ack"
-	unknownTag = "unknown"
+	manualTag = "manual"
+	noAckTag  = "no-ack"
 )
 
 type operation struct {
@@ -244,7 +243,9 @@ func (s *script) queueArguments(name string) wire.Table {
 	if s.quorum && name != "q2" {
 		maybe(2, "x-delivery-limit", int32(0), int32(1), int32(2))
 	}
-	maybe(5, "x-max-priority", int32(2), uint8(9))
+	if !s.quorum || s.chance(5) {
+		maybe(4, "x-max-priority", int32(2), uint8(9))
+	}
 	maybe(8, "x-single-active-consumer", true, false)
 	maybe(15, "x-expires", int32(600_000))
 	maybe(15, "x-queue-type", "classic")
@@ -346,8 +347,8 @@ func (s *script) settle(who int) wire.Method {
 }
 
 func (s *script) consume(who int) wire.Method {
-	if s.side.actors[who].consuming {
-		return &wire.BasicCancel{ConsumerTag: pick(s, manualTag, manualTag, unknownTag)}
+	if tag := s.side.actors[who].consumer; tag != "" {
+		return &wire.BasicCancel{ConsumerTag: pick(s, tag, tag, "unknown")}
 	}
 	m := &wire.BasicConsume{
 		Queue: s.queue(), ConsumerTag: manualTag, NoAck: s.chance(5), Exclusive: s.chance(10),
@@ -392,7 +393,7 @@ func (s *script) nonsense() wire.Method {
 		&wire.QueueDeclare{Queue: "q2\r\n", Durable: true},
 		&wire.QueueDeclare{Queue: "", Passive: true},
 		&wire.ExchangeDeclare{Exchange: pick(s, "", "amq.mine", "amq.topic", "amq.direct"), Type: "topic", Durable: true, Passive: s.chance(3)},
-		&wire.ExchangeDeclare{Exchange: "x2", Type: "other"},
+		&wire.ExchangeDeclare{Exchange: "x2", Type: "made-up"},
 		&wire.ExchangeDeclare{Exchange: "x2", Type: "direct", Arguments: wire.Table{"alternate-exchange": int32(1)}.Encode()},
 		&wire.ExchangeBind{Source: s.exchange(), Destination: ""},
 		&wire.ExchangeUnbind{Source: s.exchange(), Destination: s.exchange()},

@@ -52,7 +52,7 @@ type actor struct {
 
 type channelState struct {
 	unacked     []uint64
-	consuming   bool
+	consumer    string // its tag, while there is one
 	confirming  bool
 	transacted  bool
 	unconfirmed int
@@ -155,9 +155,9 @@ func (s *side) perform(op operation) {
 			a.unconfirmed++
 		}
 		s.check(a.client.Write(a.client.Message(workChannel, *m, op.properties, op.body)))
-	case *wire.TxCommit: // nothing may be sent behind it
+	case *wire.TxCommit, *wire.BasicConsume, *wire.BasicCancel: // the barrier would overtake their answers
 		if answer := s.call(op.who, workChannel, m); answer != nil {
-			s.note(op.who, "answers", describe(answer))
+			s.record(op.who, amqptest.Received{Method: answer})
 		}
 	case *wire.QueueDeclare:
 		s.hints = append(s.hints, strings.TrimSpace(m.Queue))
@@ -199,7 +199,7 @@ func (s *side) poll(queues map[string]int) {
 		}
 	}
 	for who, a := range s.actors {
-		if a.consuming || a.unconfirmed > 0 {
+		if a.consumer != "" || a.unconfirmed > 0 {
 			s.barrier(who)
 		}
 	}
@@ -256,11 +256,13 @@ func (s *side) record(who int, r amqptest.Received) {
 		kind, item = "confirms", fmt.Sprint("nack ", m.DeliveryTag)
 		a.unconfirmed--
 	case *wire.BasicCancel:
-		kind, a.consuming = "cancels", false
+		kind, a.consumer = "cancels", ""
 	case *wire.BasicCancelOk:
-		a.consuming = a.consuming && m.ConsumerTag == unknownTag
+		if m.ConsumerTag == a.consumer {
+			a.consumer = ""
+		}
 	case *wire.BasicConsumeOk:
-		a.consuming = true
+		a.consumer = m.ConsumerTag
 	case *wire.ConfirmSelectOk:
 		a.confirming = true
 	case *wire.TxSelectOk:
@@ -272,8 +274,11 @@ func (s *side) record(who int, r amqptest.Received) {
 	s.note(who, kind, item)
 }
 
-// explanation matches the part of an error's text that each broker words in its own way.
-var explanation = regexp.MustCompile(`(?s)(: .*|\. .*)`)
+// The parts of an error's text that each broker words in its own way.
+var (
+	explanation = regexp.MustCompile(`(?s)(: |\. | of queue type ).*`)
+	argument    = regexp.MustCompile(`(?:type '\w+' for )?(arg '[\w-]+') (?:for|in) `)
+)
 
 func (s *side) recordClose(who int, method wire.Method) {
 	m, ok := method.(*wire.ChannelClose)
@@ -281,7 +286,7 @@ func (s *side) recordClose(who int, method wire.Method) {
 		m = (*wire.ChannelClose)(method.(*wire.ConnectionClose))
 	}
 	text := strings.ReplaceAll(m.ReplyText, "vhost '"+s.endpoint.VHost+"'", "vhost")
-	s.note(who, "answers", fmt.Sprintf("%v %d by %v: %s", method.ID(), m.ReplyCode, m.Cause, explanation.ReplaceAllString(text, "")))
+	s.note(who, "answers", fmt.Sprintf("%v %d by %v: %s", method.ID(), m.ReplyCode, m.Cause, argument.ReplaceAllString(explanation.ReplaceAllString(text, ""), "$1 ")))
 	// Whether a closing channel is still sent what it gives back is a race.
 	delete(s.seen, stream(who, "deliveries"))
 }
