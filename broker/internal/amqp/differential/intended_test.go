@@ -19,6 +19,9 @@ func (s *script) intendedDifference(op operation) bool {
 	case *wire.BasicQos:
 		// Quorum queues support a prefetch that a channel's consumers share.
 		return s.quorum && m.Global
+	case *wire.BasicConsume:
+		// Quorum queues honour the exclusive flag, and do not ignore it.
+		return s.quorum && m.Exclusive
 	case *wire.QueueDelete:
 		// Quorum queues support if-unused and if-empty.
 		return s.quorum && (m.IfUnused || m.IfEmpty)
