@@ -12,6 +12,7 @@ import (
 	"github.com/harelane/harelane/broker/internal/access"
 	"github.com/harelane/harelane/broker/internal/amqp/amqptest"
 	"github.com/harelane/harelane/broker/internal/disk/disktest"
+	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/vhost"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
@@ -39,7 +40,7 @@ func must(t testing.TB, err error) {
 func startBroker(t testing.TB, adjust ...func(*limits)) *broker {
 	b := &broker{t: t, disk: disktest.New(1)}
 	core, logs := observer.New(zap.InfoLevel)
-	node, err := vhost.Open(vhost.Config{FS: b.disk.Mount(), Logger: zap.NewNop()})
+	node, err := vhost.Open(vhost.Config{FS: b.disk.Mount(), Logger: zap.NewNop(), Store: store.Options{LogSize: 1 << 20}})
 	must(t, err)
 	users, err := access.Open(access.Config{Store: node})
 	must(t, err)

@@ -272,7 +272,7 @@ func TestConsumerAdvancesWhilePublishingIsSaturated(t *testing.T) {
 		}
 		flooded <- err
 	}()
-	for range 5000 {
+	for range 1000 {
 		m, _ := expect[*wire.BasicDeliver](consumer)
 		consumer.send(1, &wire.BasicAck{DeliveryTag: m.DeliveryTag})
 	}

@@ -55,15 +55,21 @@ func (v *VHost) Bind(by *Client, binding Binding) error {
 func (v *VHost) Unbind(by *Client, binding Binding) error {
 	v.node.lock()
 	defer v.node.unlock()
-	b, err := v.resolveBinding(by, binding)
+	b, err := v.resolveBinding(nil, binding)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Kind == NotFound {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if b = b.source.bindings[b.id]; b != nil {
-		b.remove()
+	if b = b.source.bindings[b.id]; b == nil {
+		return nil
 	}
+	if !b.ToExchange {
+		if err := b.id.queue.checkOwner(by); err != nil {
+			return err
+		}
+	}
+	b.remove()
 	return nil
 }
 

@@ -74,10 +74,10 @@ func compare(seed uint64, ours, theirs *side) string {
 		op := script.next()
 		ours.perform(op)
 		theirs.perform(op)
-		if intendedAnswer(theirs.seen[stream(op.who, "answers")]) {
+		difference := converge(ours, theirs, script)
+		if script.diverged(ours.seen, theirs.seen) {
 			return ""
 		}
-		difference := converge(ours, theirs, script.intendedBlur)
 		transcript = append(transcript, fmt.Sprintf("%v\n%s", op, ours.seen.brief()))
 		if difference != "" {
 			return strings.Join(transcript, "") + "DIFFERENCE after " + op.String() + "\n" + difference
@@ -89,14 +89,14 @@ func compare(seed uint64, ours, theirs *side) string {
 
 // converge polls until both brokers have shown the same. Much of what an
 // operation causes comes after its answer, and no method waits for it.
-func converge(ours, theirs *side, blur func(string) string) string {
+func converge(ours, theirs *side, script *script) string {
 	deadline := time.Now().Add(*patience)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		visible := ours.findQueues()
 		ours.poll(visible)
 		theirs.poll(visible)
-		difference := differ(ours.seen, theirs.seen, blur)
-		if difference == "" && ours.unconfirmed() == 0 || time.Now().After(deadline) {
+		difference := differ(ours.seen, theirs.seen, script.blur)
+		if difference == "" && ours.unconfirmed() == 0 || script.diverged(ours.seen, theirs.seen) || time.Now().After(deadline) {
 			return difference
 		}
 		time.Sleep(pause)

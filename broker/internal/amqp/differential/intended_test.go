@@ -9,18 +9,23 @@ import (
 	"github.com/harelane/harelane/broker/internal/wire"
 )
 
-// intendedDifference reports whether an operation would meet a difference that
-// docs/compatibility.md lists. The script draws another in its place.
-func (s *script) intendedDifference(op operation) bool {
+// This file is the list of intended differences. docs/compatibility.md has them too.
+
+// avoids reports whether an operation would meet one. The script draws another in its place.
+func (s *script) avoids(op operation) bool {
 	switch m := op.method.(type) {
 	case *wire.BasicPublish:
+		// Messages expire at the head of each priority, and not only of the whole queue.
+		if string(op.properties.Expiration) == "0" && s.queues[string(m.RoutingKey)].Arguments.Has("x-max-priority") {
+			return true
+		}
 		// Quorum queues have 32 strict priorities, and not two weighted ones.
 		return s.quorum && op.properties.Has(wire.FlagPriority)
 	case *wire.BasicQos:
 		// Quorum queues support a prefetch that a channel's consumers share.
 		return s.quorum && m.Global
 	case *wire.BasicConsume:
-		// Quorum queues honour the exclusive flag, and do not ignore it.
+		// Quorum queues honour the exclusive flag.
 		return s.quorum && m.Exclusive
 	case *wire.QueueDelete:
 		// Quorum queues support if-unused and if-empty.
@@ -32,21 +37,47 @@ func (s *script) intendedDifference(op operation) bool {
 	return false
 }
 
-// intendedAnswer reports whether RabbitMQ's answer is a listed difference that
-// cannot be foreseen. It ends the sequence.
-func intendedAnswer(answers []string) bool {
-	// A commit succeeds although a queue of its messages was deleted meanwhile.
-	return len(answers) > 0 && strings.HasPrefix(answers[0], "connection.close 506 by tx.commit")
+var (
+	inequivalentArgument = regexp.MustCompile(`(inequivalent arg) 'x-[\w-]+'`)
+	consumerCount        = regexp.MustCompile(`, \d+ consumers| ConsumerCount=\d+`)
+	deliveryCount        = regexp.MustCompile(` Redelivered=true| x-delivery-count:\S+`)
+)
+
+// blur hides the parts of an observation that may differ.
+func (s *script) blur(item string) string {
+	// Of several inequivalent arguments, either broker may name any.
+	item = inequivalentArgument.ReplaceAllString(item, "$1")
+	if !s.quorum {
+		return item
+	}
+	// A dead letter starts afresh in its new queue, and does not bring its delivery count along.
+	if strings.Contains(item, "x-death:") {
+		item = deliveryCount.ReplaceAllString(item, "")
+	}
+	// A quorum queue counts its subscriptions, as a classic one does.
+	return consumerCount.ReplaceAllString(item, "")
 }
 
-var consumerCount = regexp.MustCompile(`, \d+ consumers| ConsumerCount=\d+`)
-
-// intendedBlur hides the part of an observation that is listed as different.
-func (s *script) intendedBlur(item string) string {
-	if s.quorum {
-		// A quorum queue counts its subscriptions, like a classic one. RabbitMQ's leaves
-		// out those that are waiting, and adds channels that hold a message from basic.get.
-		return consumerCount.ReplaceAllString(item, "")
+// diverged reports whether the brokers have met one that cannot be foreseen,
+// and that ends the sequence.
+func (s *script) diverged(ours, theirs observations) bool {
+	for key, items := range theirs {
+		for i, item := range items {
+			// A commit succeeds although a queue of its messages was deleted meanwhile.
+			if strings.HasPrefix(item, "connection.close 506 by tx.commit") {
+				return true
+			}
+			// Quorum queues requeue in the original order, and not in that of returning.
+			if s.quorum && i < len(ours[key]) && areOtherRedeliveries(ours[key][i], item) {
+				return true
+			}
+		}
 	}
-	return item
+	return false
+}
+
+func areOtherRedeliveries(a, b string) bool {
+	bodyA, _, _ := strings.Cut(a, " ")
+	bodyB, _, _ := strings.Cut(b, " ")
+	return bodyA != bodyB && strings.Contains(a, "Redelivered=true") && strings.Contains(b, "Redelivered=true")
 }

@@ -75,11 +75,11 @@ func (s *script) next() operation {
 		if publish, ok := op.method.(*wire.BasicPublish); ok {
 			op.properties = s.properties(publish)
 			op.body = fmt.Appendf(nil, "m%-*d", pick(s, 7, 7, 7, 20, 5000), s.step)
-			if s.chance(20) {
+			if s.chance(20) && !s.quorum { // there, bodies tell redeliveries apart
 				op.body = nil
 			}
 		}
-		if op.method != nil && !s.intendedDifference(op) {
+		if op.method != nil && !s.avoids(op) {
 			return op
 		}
 	}
