@@ -216,11 +216,15 @@ func (c *conn) sayGoodbye(reason error) {
 func (c *conn) linger(reason error) {
 	_, told := errors.AsType[*fault](reason)
 	_, hungUp := errors.AsType[hangUp](reason)
-	if !told && !hungUp || told && c.awaitCloseOk() {
+	switch {
+	case errors.Is(reason, errClientClosed):
+		// The client hangs up first: some report an error if the socket ends before they have acted on close-ok.
+	case hungUp, told && !c.awaitCloseOk():
+		if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
+		}
+	default:
 		return
-	}
-	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
 	}
 	_, _ = io.Copy(io.Discard, c.socket)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -93,11 +94,21 @@ func TestConnectionsPastTheLimitAreRefusedUntilOneEnds(t *testing.T) {
 	if _, err := amqptest.Open(b.socket(), amqptest.Login{}); err == nil {
 		t.Fatal("a second connection was served")
 	}
-	first.call(0, &wire.ConnectionClose{})
+	first.Socket.Close()
 	wait.Until(t, "room for a connection", func() bool {
 		_, err := amqptest.Open(b.socket(), amqptest.Login{})
 		return err == nil
 	})
+}
+
+func TestClientThatClosesHangsUpFirst(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connect()
+	c.call(0, &wire.ConnectionClose{})
+	must(t, c.Socket.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
+	if _, err := c.Socket.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("after close-ok: %v", err)
+	}
 }
 
 func TestTLSCarriesLargeMessages(t *testing.T) {

@@ -126,10 +126,11 @@ func CheckArguments(isQuorum bool, args wire.Table) (key string, err error) {
 }
 
 // FirstDifference returns an argument in which a redeclaration may not differ, but does.
-func FirstDifference(current, received wire.Table) (key string, differs bool) {
+func FirstDifference(isQuorum bool, current, received wire.Table) (key string, differs bool) {
+	kind, _ := kindScope(isQuorum)
 	for _, s := range settings {
 		key = "x-" + s.key
-		if s.scope&loose == 0 && !wire.Equal(current[key], received[key]) {
+		if s.scope&kind != 0 && s.scope&loose == 0 && !wire.Equal(current[key], received[key]) {
 			return key, true
 		}
 	}

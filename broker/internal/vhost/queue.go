@@ -194,7 +194,7 @@ func (q *liveQueue) checkSame(by *Client, spec QueueSpec) error {
 	if quorum, err := q.vhost.queueType(spec); err != nil || quorum != q.quorum {
 		return inequivalent(resource, "x-queue-type", spec.Args["x-queue-type"], q.kind())
 	}
-	if key, differs := queue.FirstDifference(q.Args, spec.Args); differs {
+	if key, differs := queue.FirstDifference(q.quorum, q.Args, spec.Args); differs {
 		return inequivalent(resource, key, spec.Args[key], q.Args[key])
 	}
 	return nil

@@ -92,9 +92,9 @@ func compare(seed uint64, ours, theirs *side) string {
 func converge(ours, theirs *side, script *script) string {
 	deadline := time.Now().Add(*patience)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		visible := ours.findQueues()
-		ours.poll(visible)
-		theirs.poll(visible)
+		queues := ours.findQueues()
+		ours.poll(queues)
+		theirs.poll(queues)
 		difference := differ(ours.seen, theirs.seen, script.blur)
 		if difference == "" && ours.unconfirmed() == 0 || script.diverged(ours.seen, theirs.seen) || time.Now().After(deadline) {
 			return difference

@@ -41,7 +41,7 @@ type side struct {
 	actors   [actors]*actor
 	seen     observations
 	visible  map[string]int // by queue, an actor who may look at it
-	hints    []string       // queues that the last operation may have made
+	watched  map[string]int // the same, with those that this step may make or delete
 }
 
 // actor is a connection that works on one channel, and counts queues on another.
@@ -139,7 +139,7 @@ func (s *side) reopen(who int, channel uint16) {
 func (s *side) barrier(who int) { s.call(who, workChannel, &wire.ChannelFlow{Active: true}) }
 
 func (s *side) perform(op operation) {
-	s.seen = observations{}
+	s.seen, s.watched = observations{}, maps.Clone(s.visible)
 	a := s.actors[op.who]
 	switch m := op.method.(type) {
 	case *wire.ChannelClose:
@@ -160,7 +160,9 @@ func (s *side) perform(op operation) {
 			s.record(op.who, amqptest.Received{Method: answer})
 		}
 	case *wire.QueueDeclare:
-		s.hints = append(s.hints, strings.TrimSpace(m.Queue))
+		if name := strings.TrimSpace(m.Queue); slices.Contains(queueNames, name) {
+			s.watched[name] = s.visible[name]
+		}
 		s.send(op.who, workChannel, m)
 	default:
 		s.send(op.who, workChannel, m)
@@ -172,22 +174,19 @@ func (s *side) count(who int, queue string) wire.Method {
 	return s.call(who, probeChannel, &wire.QueueDeclare{Queue: queue, Passive: true})
 }
 
-// findQueues returns the queues that exist, each with an actor who may look at it.
+// findQueues returns the queues that exist or did until this step, each with
+// an actor who may look at it.
 func (s *side) findQueues() map[string]int {
-	for _, queue := range s.hints {
-		s.visible[queue] += 0
-	}
-	s.hints = nil
-	for queue, last := range maps.Clone(s.visible) {
+	for queue, last := range s.watched {
 		delete(s.visible, queue)
 		for i := range actors {
-			if who := (last + i) % actors; queue != "" && s.count(who, queue) != nil {
-				s.visible[queue] = who
+			if who := (last + i) % actors; s.count(who, queue) != nil {
+				s.visible[queue], s.watched[queue] = who, who
 				break
 			}
 		}
 	}
-	return s.visible
+	return s.watched
 }
 
 // poll counts the queues, and takes in what has been sent to the clients.
