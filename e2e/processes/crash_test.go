@@ -29,6 +29,7 @@ func TestEveryAcceptedJobIsHandledWhicheverServiceIsKilled(t *testing.T) {
 	broker := testbed.NewBrokerProcess(t)
 	publisher := pair.Publisher(t, broker.Env())
 	consumer := pair.Consumer(t, broker.Env(), book.Printed)
+	broker.MakeKillable()
 	load := book.Start(t, ledger.Plan{
 		URLs:  []string{publisher.URL},
 		Rate:  requestRate,
@@ -59,6 +60,7 @@ func TestNoRequestFailsWhileOnlyTheBrokerIsKilled(t *testing.T) {
 	// Long enough for RabbitMQ to start on a busy machine.
 	publisher := pair.Publisher(t, broker.Env("PUBLISH_TIMEOUT=2m"))
 	pair.Consumer(t, broker.Env(), book.Printed)
+	broker.MakeKillable()
 	load := book.Start(t, ledger.Plan{URLs: []string{publisher.URL}, Rate: requestRate})
 
 	for range rounds() {

@@ -60,6 +60,9 @@ func TestSoak(t *testing.T) {
 		Seed:  *seed,
 	})
 
+	load.Advance(1000) // by when every delay and retry step has its queue
+	r.broker.MakeKillable()
+
 	// The broker is not restarted in the second half, which gives its leaks time to show too.
 	counts := map[string]int{}
 	quarter := *duration / 4

@@ -87,6 +87,15 @@ func (b *BrokerProcess) Kill() {
 	b.Bundled.Kill()
 }
 
+// MakeKillable comes between declaring queues and the first Kill. RabbitMQ 4.2.5 can lose a quorum
+// queue for good if it is killed soon after the declaration; a clean restart writes everything out.
+func (b *BrokerProcess) MakeKillable() {
+	b.t.Helper()
+	if b.rabbit != nil {
+		b.Restart()
+	}
+}
+
 // PID returns the id of the latest run.
 func (b *BrokerProcess) PID() int {
 	if b.rabbit != nil {
