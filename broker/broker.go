@@ -52,8 +52,8 @@ func Start(cfg Config) (*Broker, error) {
 			return nil, err
 		}
 	}
-	cfg.Logger.Info("broker ready", zap.String("amqp", b.AMQPAddr()), zap.String("dashboard", b.HTTPAddr()),
-		zap.String("metrics", b.MetricsAddr()), zap.String("data", cfg.DataDir))
+	cfg.Logger.Info("ready", zap.String("dashboard", service.URL(b.HTTPAddr(), cfg.TLS.Enabled())), zap.String("user", cfg.User),
+		zap.String("amqp", b.AMQPAddr()), zap.String("metrics", b.MetricsAddr()), zap.String("data", cfg.DataDir))
 	return b, nil
 }
 

@@ -21,6 +21,9 @@ import (
 // maxDiscard is how much of an unwanted response is read to keep its connection.
 const maxDiscard = 256 << 10
 
+// dockerHost is a container's name for the machine that it runs on.
+const dockerHost = "host.docker.internal"
+
 // webhook is the handler that delivers each message by HTTP POST.
 type webhook struct {
 	target *url.URL
@@ -33,7 +36,7 @@ type webhook struct {
 func newWebhook(cfg *Config) (*webhook, error) {
 	target, err := url.Parse(cfg.WebhookURL.Reveal())
 	if err != nil || (target.Scheme != "http" && target.Scheme != "https") || target.Hostname() == "" {
-		return nil, service.BadSetting("WEBHOOK_URL", cfg.WebhookURL, "a URL such as https://example.com/jobs")
+		return nil, service.BadSetting("WEBHOOK_URL", cfg.WebhookURL, "a URL with its scheme, such as https://example.com/jobs")
 	}
 	fixed, err := parseWebhookHeaders(cfg.WebhookHeaders)
 	if err != nil {
@@ -104,11 +107,18 @@ func (w *webhook) handle(ctx context.Context, m *Message) error {
 
 // explain names the target by its host alone: a path or a query may hold a token.
 func (w *webhook) explain(err error) error {
-	hint := ""
-	if host := w.target.Hostname(); errors.Is(err, syscall.ECONNREFUSED) && (host == "localhost" || host == "127.0.0.1") {
-		hint = " (inside a container, localhost is that container: name the target's service instead)"
+	failure := fmt.Errorf("POST to %s: %w", w.target.Host, err)
+	host, refused := w.target.Hostname(), errors.Is(err, syscall.ECONNREFUSED)
+	switch {
+	case refused && service.IsThisContainer(host):
+		return fmt.Errorf("%w; inside a container %s is the container itself, so in WEBHOOK_URL name the target's service, "+
+			"or %s for your machine", failure, host, dockerHost)
+	case refused && host == dockerHost:
+		return fmt.Errorf("%w; start the target, and on Linux have it listen on 0.0.0.0, not on 127.0.0.1", failure)
+	case refused, errors.As(err, new(*net.DNSError)):
+		return fmt.Errorf("%w; start the target, or correct WEBHOOK_URL", failure)
 	}
-	return fmt.Errorf("POST to %s: %w%s", w.target.Host, err, hint)
+	return failure
 }
 
 // refusal maps a response other than 2xx to its consequence.

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -205,4 +207,23 @@ func BenchmarkWebhook(b *testing.B) {
 		cfg.Workers = 64
 		r.runBuiltin(cfg)
 	})
+}
+
+func TestUnreachableWebhookSaysWhatToDo(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "set in every pod")
+	for _, c := range []struct {
+		host   string
+		err    error
+		advice string
+	}{
+		{"localhost", syscall.ECONNREFUSED, "host.docker.internal for your machine"},
+		{"[::1]", syscall.ECONNREFUSED, "host.docker.internal for your machine"},
+		{"host.docker.internal", syscall.ECONNREFUSED, "listen on 0.0.0.0"},
+		{"shop", syscall.ECONNREFUSED, "start the target, or correct WEBHOOK_URL"},
+		{"shpo", &net.DNSError{IsNotFound: true}, "correct WEBHOOK_URL"},
+	} {
+		w, err := newWebhook(&Config{WebhookURL: service.Secret("http://" + c.host + ":3000/jobs")})
+		must(t, err)
+		contains(t, "the error for "+c.host, w.explain(c.err).Error(), c.advice)
+	}
 }

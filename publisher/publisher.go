@@ -62,7 +62,8 @@ func Run(ctx context.Context, cfg Config) error {
 	server.ReadTimeout = bodyIdleTimeout
 	server.WriteTimeout = uploadTimeout + cfg.PublishTimeout + answerTimeout
 	server.ConnState = g.budget.trackConnection
-	log.Info("publisher listening", zap.Stringer("addr", listener.Addr()), zap.String("queue", cfg.Queues[0]), zap.Bool("tls", secure != nil))
+	log.Info("POST your jobs here", zap.String("url", service.URL(listener.Addr().String(), secure != nil)+"/publish"),
+		zap.String("queue", cfg.Queues[0]), zap.Stringer("addr", listener.Addr()))
 	err = service.Serve(ctx, server, listener, cfg.ShutdownTimeout)
 	return errors.Join(err, pool.Close())
 }

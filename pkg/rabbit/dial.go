@@ -11,6 +11,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/harelane/harelane/pkg/service"
 )
 
 const (
@@ -114,7 +116,7 @@ func (d *dialer) secure(ctx context.Context, stream net.Conn, addr string) (net.
 func (d *dialer) explainUnreachable(addr string, err error) error {
 	host, _, _ := net.SplitHostPort(addr)
 	advice := "start the broker, or correct " + d.endpoint.setting("RABBIT_HOST and RABBIT_PORT")
-	if (host == "localhost" || net.ParseIP(host).IsLoopback()) && inContainer() {
+	if service.IsThisContainer(host) {
 		advice += fmt.Sprintf("; inside a container %s is the container itself, so name the broker's service, such as \"broker\"", host)
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
@@ -138,13 +140,4 @@ func (d *dialer) explainHandshake(addr string, err error) error {
 	}
 	return fmt.Errorf("no AMQP handshake with %s (%w): unless the broker is still starting, check that %s names its AMQP port, "+
 		"and use amqps:// if that has TLS", addr, err, e.setting("RABBIT_PORT"))
-}
-
-func inContainer() bool {
-	for _, marker := range []string{"/.dockerenv", "/run/.containerenv"} {
-		if _, err := os.Stat(marker); err == nil {
-			return true
-		}
-	}
-	return os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 }

@@ -53,10 +53,11 @@ func (s *supervisor) run(ctx context.Context) error {
 		refusals int
 		loggedAt time.Time
 	)
+	connectedLevel := zap.DebugLevel // A connection is news only after a warning.
 	for {
 		conn, err := s.dialer.dial(ctx)
 		if err == nil {
-			s.log.Info("connected to the broker", zap.String("addr", conn.addr), zap.String("connection", s.dialer.name))
+			s.log.Log(connectedLevel, "connected to the broker", zap.String("addr", conn.addr), zap.String("connection", s.dialer.name))
 			began := time.Now()
 			err = s.session(ctx, conn)
 			conn.close()
@@ -79,7 +80,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		}
 		if refusals == 1 || time.Since(loggedAt) > reminderInterval {
 			s.log.Warn("no connection to the broker; trying again", zap.Error(err), zap.String("connection", s.dialer.name))
-			loggedAt = time.Now()
+			loggedAt, connectedLevel = time.Now(), zap.InfoLevel
 		}
 		if !pause.wait(ctx) {
 			return nil

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/harelane/harelane/pkg/service"
 )
 
 // timeout is below the image's, so that Docker records the reason.
@@ -39,27 +40,11 @@ func Running(commands []string) []string {
 	return slices.Compact(running)
 }
 
-// Dialable turns the address on which a service listens into one that reaches it from this machine.
-func Dialable(listen string) string {
-	host, port, err := net.SplitHostPort(listen)
-	if err != nil {
-		port = listen
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	return net.JoinHostPort(host, port)
-}
-
 // Probe returns nil if the service that listens on an address is ready, and otherwise its reason.
 func Probe(ctx context.Context, listen string, secure bool) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	scheme := "http://"
-	if secure {
-		scheme = "https://"
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+Dialable(listen)+"/readyz", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, service.URL(listen, secure)+"/readyz", nil)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/harelane/harelane/broker"
-	"github.com/harelane/harelane/cmd/harelane/internal/health"
 	"github.com/harelane/harelane/consumer"
 	"github.com/harelane/harelane/pkg/rabbit"
 	"github.com/harelane/harelane/pkg/service"
@@ -61,7 +60,7 @@ func runPair(ctx context.Context, running *broker.Broker, cfg Config, command []
 
 // wayTo points settings at this process's broker, wherever RABBIT_HOST and RABBIT_URL point.
 func wayTo(listen string, settings rabbit.Config, secure service.TLS) (rabbit.Config, error) {
-	settings.Hosts, settings.URL, settings.CAFile = []string{health.Dialable(listen)}, "", ""
+	settings.Hosts, settings.URL, settings.CAFile = []string{service.Dialable(listen)}, "", ""
 	served, err := secure.Config()
 	if served == nil {
 		return settings, err
