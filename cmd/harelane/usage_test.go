@@ -28,6 +28,7 @@ func TestMistakenCommandLineExitsWithTwoAndSaysWhy(t *testing.T) {
 		"publish --header CC=other x":    "steers neither",
 		"publish --queue tasks.dead x":   "not a helper queue",
 		"consumer ./worker":              "harelane consumer -- ./worker",
+		"up wc -w":                       "harelane up -- wc",
 		"consumer --":                    "no command follows",
 		"health everything":              "invalid argument",
 		"migrate":                        "--to amqp://",

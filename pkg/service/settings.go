@@ -67,6 +67,15 @@ func Defaults(cfg any) error {
 	return checkRanges(cfg)
 }
 
+// Names lists the variables that Load reads for cfg.
+func Names(cfg any) []string {
+	var names []string
+	for _, s := range settingsOf(reflect.ValueOf(cfg).Elem()) {
+		names = append(names, s.name)
+	}
+	return names
+}
+
 // SecretNames lists the variables, NAME_FILE included, that hold cfg's secrets.
 func SecretNames(cfg any) []string {
 	var names []string

@@ -13,19 +13,18 @@ import (
 )
 
 func upCommand(version string) *cobra.Command {
-	return &cobra.Command{
+	return withHandler(&cobra.Command{
 		Use:   "up [-- COMMAND…]",
 		Short: "Run broker, publisher and consumer in one process",
 		Long: `Run broker, publisher and consumer in one process, with the data in
 BROKER_DATA_DIR. Without a command or WEBHOOK_URL the consumer only prints.`,
 		Example: `  harelane up
   harelane up -- ./send-receipt.sh`,
-		Args: handlerCommand,
 		RunE: serving(func(ctx context.Context, cfg stack.Config, log *zap.Logger, command []string) error {
 			cfg.Broker.Version = version
 			return stack.Run(ctx, cfg, log, command)
 		}),
-	}
+	})
 }
 
 func brokerCommand(version string) *cobra.Command {

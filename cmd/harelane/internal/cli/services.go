@@ -21,9 +21,19 @@ func serving[Config any](run func(ctx context.Context, cfg Config, log *zap.Logg
 		if err := errors.Join(service.Load(&cfg), err); err != nil {
 			return err
 		}
+		if err := checkEnvFile(service.Names(&cfg), len(args) > 0, log); err != nil {
+			return err
+		}
 		defer tuneGC(log)()
 		return run(cmd.Context(), cfg, log, args)
 	}
+}
+
+// withHandler lets cmd take a handler's command, whose flags are not read as harelane's.
+func withHandler(cmd *cobra.Command) *cobra.Command {
+	cmd.Args = handlerCommand
+	cmd.Flags().SetInterspersed(false)
+	return cmd
 }
 
 // handlerCommand accepts arguments only after "--", so that a mistyped one is not run for each job.
@@ -55,7 +65,7 @@ them on disk. It waits for the broker, and reconnects by itself.`,
 }
 
 func consumerCommand() *cobra.Command {
-	return &cobra.Command{
+	return withHandler(&cobra.Command{
 		Use:   "consumer [-- COMMAND…]",
 		Short: "Do the jobs in QUEUE: by a command, by a webhook, or by printing them",
 		Long: `Do the jobs in QUEUE: by a command, by a POST to WEBHOOK_URL, or else by printing
@@ -63,10 +73,9 @@ them. A command gets the body on standard input. Exit status 0 is success, 65
 makes a dead letter at once, and any other is retried after RETRY_DELAYS.`,
 		Example: `  harelane consumer -- ./send-receipt.sh
   WEBHOOK_URL=http://localhost:3000/jobs WORKERS=32 harelane consumer`,
-		Args: handlerCommand,
 		RunE: serving(func(ctx context.Context, cfg consumer.Config, log *zap.Logger, command []string) error {
 			cfg.Logger = log
 			return consumer.RunBuiltin(ctx, cfg, command)
 		}),
-	}
+	})
 }

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/harelane/harelane/internal/testbed/process"
+)
+
+func TestUpSaysInAFewLinesWhereToGo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "CONSUMER_ADDR=")
+	up := process.Harelane(t, s.env, "up")
+	up.WaitOutput("http://" + s.HTTPAddr)
+	up.WaitOutput("http://" + s.publisher + "/publish")
+	up.WaitOutput("consuming")
+	up.WaitReady("http://" + s.publisher + "/readyz")
+	if lines := up.Stderr(); len(lines) > 5 {
+		t.Errorf("the start took %d lines", len(lines))
+	}
+}
+
+func TestSettingsLeftInAnEnvFileAreNotIgnoredSilently(t *testing.T) {
+	t.Parallel()
+	const file = "\ufeffQUEUE=\"orders\"\r\n# WORKERS=2\r\nPREFETCH=\r\nOTHER=1\r\nexport WEBHOOK_URL='http://shop/s3cr3t'\r\n"
+	start := func(settings ...string) *process.Process {
+		p := process.New(t, process.Binary(t), nowhere().Env(settings...), "consumer")
+		check(t, os.WriteFile(filepath.Join(p.Dir, ".env"), []byte(file), 0o600))
+		p.Start()
+		return p
+	}
+
+	refused := start()
+	if status, said := refused.Wait(), refused.Output(); status != 1 || !strings.Contains(said, "export it") || strings.Contains(said, "s3cr3t") {
+		t.Errorf("a consumer that would only print the webhook's jobs gave status %d and said: %s", status, said)
+	}
+	printing := start("WEBHOOK_URL=")
+	printing.WaitOutput(`"ignored":["QUEUE"]`)
+	printing.WaitOutput("only printing")
+}
