@@ -61,18 +61,18 @@ func (g *Grant) Exchange(op Operation, name string) error {
 	return g.check(op, "exchange", name)
 }
 
-// Topic checks a routing key that is published (Write) or bound (Read) on a
+// Topic checks routing keys that are published (Write) or bound (Read) on a
 // topic exchange, in addition to Exchange. An exchange for which the user has
 // no topic permission takes any key.
-func (g *Grant) Topic(op Operation, exchange, routingKey string) error {
-	if r := g.rules(); r != nil {
-		keys, limited := r.topics[exchange]
-		if !limited || keys[op].allows(routingKey) {
-			return nil
+func (g *Grant) Topic(op Operation, exchange string, keys ...string) error {
+	r := g.rules()
+	for _, key := range keys {
+		if r == nil || !r.allowsTopic(op, exchange, key) {
+			return fmt.Errorf("%s access to topic '%s' in exchange '%s' in vhost '%s' refused for user '%s'",
+				op, key, exchange, g.vhost, g.user)
 		}
 	}
-	return fmt.Errorf("%s access to topic '%s' in exchange '%s' in vhost '%s' refused for user '%s'",
-		op, routingKey, exchange, g.vhost, g.user)
+	return nil
 }
 
 // LimitsTopics reports whether Topic could refuse a key on an exchange.
@@ -110,6 +110,11 @@ func (g *Grant) rules() *rules {
 type rules struct {
 	resources [3]*rule
 	topics    map[string][3]*rule
+}
+
+func (r *rules) allowsTopic(op Operation, exchange, key string) bool {
+	topic, limited := r.topics[exchange]
+	return !limited || topic[op].allows(key)
 }
 
 func compileRules(u User, vhost string) (*rules, error) {

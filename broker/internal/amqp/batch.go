@@ -83,7 +83,7 @@ func (c *conn) mayPublish(ch *channel, messages []vhost.Publishing) (int, error)
 			keysLimited = c.grant.LimitsTopics(ch.exchange)
 		}
 		if keysLimited {
-			if err := c.checkTopic(access.Write, ch.exchange, string(m.RoutingKey)); err != nil {
+			if err := c.checkTopic(access.Write, ch.exchange, m.Keys()...); err != nil {
 				return i, err
 			}
 		}

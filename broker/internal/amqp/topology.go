@@ -40,8 +40,8 @@ func (c *conn) permittedQueue(ch *channel, op access.Operation, given string) (s
 }
 
 // checkTopic applies topic permissions, which bind on topic exchanges only.
-func (c *conn) checkTopic(op access.Operation, exchange, key string) error {
-	err := c.grant.Topic(op, exchange, key)
+func (c *conn) checkTopic(op access.Operation, exchange string, keys ...string) error {
+	err := c.grant.Topic(op, exchange, keys...)
 	if err != nil {
 		if info, _ := c.vhost.Exchange(exchange); info.Kind != "topic" {
 			return nil

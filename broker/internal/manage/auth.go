@@ -155,15 +155,15 @@ func (c *call) permitExchange(op access.Operation, name string) error {
 }
 
 // permitRouting checks an operation on an exchange, and on a topic exchange
-// the routing key too.
-func (c *call) permitRouting(op access.Operation, exchange, key string) error {
+// the routing keys too.
+func (c *call) permitRouting(op access.Operation, exchange string, keys ...string) error {
 	if err := c.permitExchange(op, exchange); err != nil {
 		return err
 	}
 	if x, ok := c.vhost.Exchange(exchange); !ok || x.Kind != "topic" {
 		return nil
 	}
-	return c.permit(func(g *access.Grant) error { return g.Topic(op, exchange, key) })
+	return c.permit(func(g *access.Grant) error { return g.Topic(op, exchange, keys...) })
 }
 
 // updateAccess changes users or permissions, and ends the connections that

@@ -76,13 +76,13 @@ func publishMessage(c *call) (any, error) {
 	key := request.RoutingKey
 	body, bodyErr := request.body()
 	properties, propertiesErr := encodeProperties(request.Properties)
-	if err := cmp.Or(c.permitRouting(access.Write, exchange, key), checkShort("routing_key", key), bodyErr, propertiesErr); err != nil {
+	message := vhost.Publishing{Exchange: []byte(exchange), RoutingKey: []byte(key), Properties: properties, Body: body, Mandatory: true}
+	permitErr := c.permitRouting(access.Write, exchange, message.Keys()...)
+	if err := cmp.Or(permitErr, checkShort("routing_key", key), bodyErr, propertiesErr); err != nil {
 		return nil, err
 	}
 
-	outcome, err := c.publish(vhost.Publishing{
-		Exchange: []byte(exchange), RoutingKey: []byte(key), Properties: properties, Body: body, Mandatory: true,
-	})
+	outcome, err := c.publish(message)
 	if err != nil {
 		return nil, err
 	}

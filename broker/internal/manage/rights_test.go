@@ -123,8 +123,12 @@ func refusal(err error) int {
 
 // publishOn reports a refusal, which arrives as the answer to the next method.
 func publishOn(c *amqp.Channel, exchange, key string) error {
+	return publishWith(c, exchange, key, nil)
+}
+
+func publishWith(c *amqp.Channel, exchange, key string, headers amqp.Table) error {
 	closed := c.NotifyClose(make(chan *amqp.Error, 1))
-	if errors.Join(c.Publish(exchange, key, false, false, amqp.Publishing{}), c.Qos(1, 0, false)) == nil {
+	if errors.Join(c.Publish(exchange, key, false, false, amqp.Publishing{Headers: headers}), c.Qos(1, 0, false)) == nil {
 		return nil
 	}
 	return <-closed
@@ -187,7 +191,7 @@ func TestPatternsBindAlikeOnAMQPAndHTTP(t *testing.T) {
 	app := a.as("app", "pw")
 	app.must("PUT /queues/%2F/app", `POST /bindings/%2F/e/amq.topic/q/app {"routing_key":"news"}`,
 		`POST /exchanges/%2F/amq.topic/publish {"routing_key":"app.1","payload":""}`)
-	check(t, publishOn(app.Channel(t), "amq.topic", "app.1"))
+	check(t, publishWith(app.Channel(t), "amq.topic", "app.1", amqp.Table{"CC": []any{"app.2"}}))
 
 	const no = false
 	for request, overAMQP := range map[string]func(*amqp.Channel) error{
@@ -201,6 +205,12 @@ func TestPatternsBindAlikeOnAMQPAndHTTP(t *testing.T) {
 		},
 		`POST /exchanges/%2F/amq.topic/publish {"routing_key":"bob.1","payload":""}`: func(c *amqp.Channel) error {
 			return publishOn(c, "amq.topic", "bob.1")
+		},
+		`POST /exchanges/%2F/amq.topic/publish {"routing_key":"app.1","payload":"","properties":{"headers":{"CC":["app.2","bob.1"]}}}`: func(c *amqp.Channel) error {
+			return publishWith(c, "amq.topic", "app.1", amqp.Table{"CC": []any{"app.2", "bob.1"}})
+		},
+		`POST /exchanges/%2F/amq.topic/publish {"routing_key":"app.1","payload":"","properties":{"headers":{"BCC":["app.2","bob.1"]}}}`: func(c *amqp.Channel) error {
+			return publishWith(c, "amq.topic", "app.1", amqp.Table{"BCC": []any{"app.2", "bob.1"}})
 		},
 		`POST /bindings/%2F/e/amq.topic/q/app {"routing_key":"#"}`: func(c *amqp.Channel) error {
 			return c.QueueBind("app", "#", "amq.topic", no, nil)

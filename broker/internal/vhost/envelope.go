@@ -125,6 +125,20 @@ func (s *Session) inspect(p *Publishing) (content store.Content, e envelope, err
 	return content, envelope{headers: props.Headers, priority: priorityOf(&props)}, nil
 }
 
+// Keys lists all keys that would route the message: its routing key, and those in CC and BCC.
+func (p *Publishing) Keys() []string {
+	keys := []string{string(p.RoutingKey)}
+	var props wire.Properties
+	if props.Parse(p.Properties) != nil {
+		return keys // Publish refuses it, as it does a bad list.
+	}
+	more, _ := moreKeys(props.Headers)
+	for _, key := range more {
+		keys = append(keys, string(key))
+	}
+	return keys
+}
+
 // moreKeys lists the routing keys in the CC and BCC headers.
 func moreKeys(headers wire.RawTable) (keys [][]byte, err error) {
 	for _, name := range [...]string{"CC", "BCC"} {
