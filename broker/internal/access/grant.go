@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/harelane/harelane/broker/internal/pattern"
+	"github.com/harelane/harelane/broker/internal/wire"
 )
 
 // Operation is one of the three kinds of access to a resource.
@@ -59,6 +61,22 @@ func (g *Grant) Exchange(op Operation, name string) error {
 		name = "amq.default"
 	}
 	return g.check(op, "exchange", name)
+}
+
+// DeclareQueue checks a declaration. A dead-letter exchange reads the queue and is written to.
+func (g *Grant) DeclareQueue(name string, args wire.Table) error {
+	if target, ok := args["x-dead-letter-exchange"].(string); ok {
+		return cmp.Or(g.Queue(Configure, name), g.Queue(Read, name), g.Exchange(Write, target))
+	}
+	return g.Queue(Configure, name)
+}
+
+// DeclareExchange checks a declaration. An alternate exchange reads this one and is written to.
+func (g *Grant) DeclareExchange(name string, args wire.Table) error {
+	if target, ok := args["alternate-exchange"].(string); ok {
+		return cmp.Or(g.Exchange(Configure, name), g.Exchange(Read, name), g.Exchange(Write, target))
+	}
+	return g.Exchange(Configure, name)
 }
 
 // Topic checks routing keys that are published (Write) or bound (Read) on a

@@ -66,12 +66,10 @@ func malformed(err error) *fault {
 	return faultf(wire.FrameError, "%v", err)
 }
 
-// refused is the fault for the first failure among permission checks.
-func refused(checks ...error) error {
-	for _, err := range checks {
-		if err != nil {
-			return faultf(wire.AccessRefused, "%v", err)
-		}
+// refused is the fault for a permission check, if it failed.
+func refused(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return faultf(wire.AccessRefused, "%v", err)
 }

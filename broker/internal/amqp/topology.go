@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -58,16 +59,12 @@ func (c *conn) declareExchange(ch *channel, m *wire.ExchangeDeclare) error {
 		}
 		return c.reply(ch, m.NoWait, &wire.ExchangeDeclareOk{})
 	}
-	checks := []error{c.grant.Exchange(access.Configure, name)}
-	if alternate, ok := m.Arguments.Text("alternate-exchange"); ok {
-		checks = append(checks, c.grant.Exchange(access.Read, name), c.grant.Exchange(access.Write, string(alternate)))
-	}
-	if err := refused(checks...); err != nil {
-		return err
-	}
 	spec := vhost.ExchangeSpec{
 		Name: name, Kind: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal,
 		Args: m.Arguments.Decode(),
+	}
+	if err := refused(c.grant.DeclareExchange(name, spec.Args)); err != nil {
+		return err
 	}
 	if _, err := c.vhost.DeclareExchange(spec); err != nil {
 		return err
@@ -88,14 +85,14 @@ func (c *conn) deleteExchange(ch *channel, m *wire.ExchangeDelete) error {
 
 func (c *conn) declareQueue(ch *channel, m *wire.QueueDeclare) (err error) {
 	var declared vhost.Declared
-	name := lineBreaks.Replace(m.Queue)
+	name, args := lineBreaks.Replace(m.Queue), m.Arguments.Decode()
 	answer := c.replyDurably
 	if m.Passive || strings.HasPrefix(name, directReplyTo) {
 		answer = c.reply
 		declared, err = c.vhost.CheckQueue(c.client, name)
-	} else if err = c.mayDeclareQueue(name, m.Arguments); err == nil {
+	} else if err = refused(c.grant.DeclareQueue(cmp.Or(name, serverNamed), args)); err == nil {
 		declared, err = c.vhost.DeclareQueue(c.client, vhost.QueueSpec{
-			Name: name, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Args: m.Arguments.Decode(),
+			Name: name, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Args: args,
 		})
 	}
 	if err != nil {
@@ -105,17 +102,6 @@ func (c *conn) declareQueue(ch *channel, m *wire.QueueDeclare) (err error) {
 	return answer(ch, m.NoWait, &wire.QueueDeclareOk{
 		Queue: declared.Name, MessageCount: count(declared.Ready), ConsumerCount: count(declared.Consumers),
 	})
-}
-
-func (c *conn) mayDeclareQueue(name string, args wire.RawTable) error {
-	if name == "" {
-		name = serverNamed
-	}
-	checks := []error{c.grant.Queue(access.Configure, name)}
-	if deadLetters, ok := args.Text("x-dead-letter-exchange"); ok {
-		checks = append(checks, c.grant.Queue(access.Read, name), c.grant.Exchange(access.Write, string(deadLetters)))
-	}
-	return refused(checks...)
 }
 
 func (c *conn) deleteQueue(ch *channel, m *wire.QueueDelete) error {

@@ -76,9 +76,6 @@ func (d exchangeDefinition) spec() (vhost.ExchangeSpec, error) {
 
 func putExchange(c *call) (any, error) {
 	name := c.param("exchange")
-	if err := c.permitExchange(access.Configure, name); err != nil {
-		return nil, err
-	}
 	var body exchangeDefinition
 	if err := c.decode(&body); err != nil {
 		return nil, err
@@ -88,10 +85,8 @@ func putExchange(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target, ok := spec.Args["alternate-exchange"].(string); ok {
-		if err := cmp.Or(c.permitExchange(access.Read, name), c.permitExchange(access.Write, target)); err != nil {
-			return nil, err
-		}
+	if err := c.permit(func(g *access.Grant) error { return g.DeclareExchange(name, spec.Args) }); err != nil {
+		return nil, err
 	}
 	isNew, err := c.vhost.DeclareExchange(spec)
 	return createdOrChanged(isNew), err

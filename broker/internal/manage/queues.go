@@ -238,9 +238,6 @@ func checkName(kind, name string) error {
 
 func putQueue(c *call) (any, error) {
 	name := c.param("queue")
-	if err := c.permitQueue(access.Configure, name); err != nil {
-		return nil, err
-	}
 	var body queueDefinition
 	if err := c.decode(&body); err != nil {
 		return nil, err
@@ -250,10 +247,8 @@ func putQueue(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target, ok := spec.Args["x-dead-letter-exchange"].(string); ok {
-		if err := cmp.Or(c.permitQueue(access.Read, name), c.permitExchange(access.Write, target)); err != nil {
-			return nil, err
-		}
+	if err := c.permit(func(g *access.Grant) error { return g.DeclareQueue(name, spec.Args) }); err != nil {
+		return nil, err
 	}
 	declared, err := c.vhost.DeclareQueue(nil, spec)
 	return createdOrChanged(declared.Created), err
