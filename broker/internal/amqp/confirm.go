@@ -68,6 +68,18 @@ func (o *outbox) collectConfirms() {
 	o.confirms = slices.Delete(o.confirms, 0, taken)
 }
 
+// unconfirmed counts the publishes of a channel whose confirm is still owed.
+func (o *outbox) unconfirmed(number uint16) (count int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, run := range o.confirms {
+		if run.channel.number == number {
+			count += int(run.last-run.first) + 1
+		}
+	}
+	return count
+}
+
 // awaitConfirms waits until every confirm that is owed has come due, or never will.
 func (o *outbox) awaitConfirms() {
 	var position uint64

@@ -79,6 +79,8 @@ func (c *conn) handshake() error {
 		Wake:     c.out.wake,
 		Kill:     func(reason string) { c.kill(faultf(wire.ConnectionForced, "%s", reason)) },
 		Traffic:  func() (in, out uint64, blocked bool) { return c.received.Load(), c.out.sent.Load(), c.blocked.Load() },
+
+		Unconfirmed: c.out.unconfirmed,
 	}
 	for _, step := range []func(*vhost.Peer) error{c.greet, c.login, c.tune, c.open} {
 		if err := step(&peer); err != nil {

@@ -63,12 +63,17 @@ func TestConfirmWaitsForTheSync(t *testing.T) {
 	wait.Receive(t, "a sync", syncing)
 	c.send(1, &wire.BasicQos{})
 	early := c.receive().Method.ID()
+	unconfirmed := b.cfg.Node.Clients()[0].Unconfirmed
+	owed := unconfirmed(1)
 	close(release)
 	if early != wire.IDBasicQosOk {
 		t.Fatalf("got %v while the sync was held up", early)
 	}
 	if got := c.outcomes(1); got != "+" {
 		t.Fatalf("got %q", got)
+	}
+	if left := unconfirmed(1); owed != 1 || left != 0 {
+		t.Fatalf("%d were unconfirmed during the sync, and %d after it", owed, left)
 	}
 }
 

@@ -109,16 +109,22 @@ func channelName(connection string, number uint16) string {
 func (s *Server) channelObject(client vhost.ClientInfo, channel vhost.SessionInfo) object {
 	peerHost, peerPort := hostPort(client.Remote)
 	now := flowReading(0, channel.Unacked, &channel.Counters)
-	return object{
+	o := object{
 		"name": channelName(client.Name, channel.Number), "number": channel.Number,
 		"vhost": client.VHost, "user": client.User, "node": s.nodeName, "state": "running",
 		"connection_details": object{"name": client.Name, "peer_host": peerHost, "peer_port": peerPort},
 		"confirm":            channel.Confirm, "transactional": channel.Transactional,
 		"prefetch_count": channel.Prefetch, "global_prefetch_count": channel.GlobalPrefetch,
 		"consumer_count": channel.Consumers, "messages_unacknowledged": channel.Unacked,
-		"messages_unconfirmed": 0, // strict clients insist on it; a confirm waits for one sync at most
-		"message_stats":        messageStats(now, s.sampler.rates(channelSubject(client.Name, channel.Number)), dropped),
+		"message_stats": messageStats(now, s.sampler.rates(channelSubject(client.Name, channel.Number)), dropped),
 	}
+	if client.Unconfirmed != nil {
+		o["messages_unconfirmed"] = client.Unconfirmed(channel.Number)
+	}
+	if _, blocked := traffic(client); blocked {
+		o["state"] = "blocked"
+	}
+	return o
 }
 
 func listChannels(c *call) (any, error) {

@@ -96,6 +96,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		status := c.node.Status()
 		e.node(status)
 		e.messages(status.Counters)
+		e.sizes(status.Sizes)
 		e.one("rabbitmq_global_publishers", "Channels that have published.", float64(c.publishers()))
 	}
 
@@ -184,9 +185,9 @@ func (e emitter) messages(c vhost.Counters) {
 		e.one("rabbitmq_global_messages_"+name+"_total", help, float64(n))
 	}
 	count("received", "Messages received from publishers.", c.Published)
-	count("received_confirm", "Messages received from publishers that asked for confirms.", c.Confirmed)
-	count("confirmed", "Messages confirmed to publishers.", c.Confirmed)
-	count("routed", "Messages put into queues.", c.Routed)
+	count("received_confirm", "Messages received from publishers that asked for confirms.", c.Confirmable)
+	count("confirmed", "Of those, the messages accepted: each is confirmed once it is on disk.", c.Confirmed)
+	count("routed", "Messages that at least one queue took.", c.Routed)
 	count("unroutable_dropped", "Messages that matched no queue and were dropped.", c.Dropped)
 	count("unroutable_returned", "Messages that matched no queue and were returned.", c.Returned)
 	count("delivered", "Messages delivered in any way.", sent(flowReading(0, 0, &c)))
@@ -205,6 +206,17 @@ func (e emitter) messages(c vhost.Counters) {
 	e.one("rabbitmq_channel_messages_unroutable_returned_total", "Messages that matched no queue and were returned.", float64(c.Returned))
 	e.one("harelane_messages_refused_total", "Messages that a full queue refused.", float64(c.Refused))
 	e.one("harelane_messages_deduplicated_total", "Messages dropped as repeats.", float64(c.Duplicates))
+}
+
+func (e emitter) sizes(s vhost.Sizes) {
+	var count uint64
+	upTo := map[float64]uint64{}
+	for i, bound := range vhost.SizeBounds {
+		count += s.Buckets[i]
+		upTo[float64(bound)] = count
+	}
+	desc := prometheus.NewDesc("rabbitmq_message_size_bytes", "Size of the bodies received from publishers.", []string{"protocol"}, nil)
+	e <- prometheus.MustNewConstHistogram(desc, count, float64(s.Sum), upTo, "amqp091")
 }
 
 // queueSums leaves out the counters, whose sum would fall when a queue is

@@ -29,7 +29,7 @@ func TestMetricsHaveRabbitMQsNames(t *testing.T) {
 	t.Parallel()
 	a := start(t, broker.Config{})
 	a.must("PUT /queues/%2F/q", `PUT /queues/%2F/a%22b`)
-	a.publish("q", "1", "2", "3")
+	a.publish("q", "1", strings.Repeat("2", 100), strings.Repeat("3", 101))
 	channel := a.Channel(t)
 	_, _, err := channel.Get("q", false)
 	check(t, err)
@@ -40,6 +40,8 @@ func TestMetricsHaveRabbitMQsNames(t *testing.T) {
 			"rabbitmq_global_messages_received_total 3", "rabbitmq_global_messages_confirmed_total 3", "rabbitmq_global_publishers 1",
 			"rabbitmq_global_messages_delivered_total 1", "rabbitmq_alarms_free_disk_space_watermark 0",
 			"# TYPE rabbitmq_queues_created_total counter",
+			`rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="100"} 2`, `rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="1000"} 3`,
+			`rabbitmq_message_size_bytes_sum{protocol="amqp091"} 202`, `rabbitmq_message_size_bytes_count{protocol="amqp091"} 3`,
 		},
 		"/metrics/per-object": {
 			`rabbitmq_queue_messages{queue="q",vhost="/"} 3`, `rabbitmq_queue_consumers{queue="a\"b",vhost="/"} 0`,

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"runtime/metrics"
 	"strconv"
 	"strings"
 	"time"
@@ -121,12 +122,19 @@ func (s *Server) nodeObject() object {
 	return object{
 		"name": s.nodeName, "type": "disc", "running": true, "being_drained": false, "partitions": []string{},
 		"uptime": time.Since(status.Started).Milliseconds(), "os_pid": strconv.Itoa(os.Getpid()),
-		"processors": runtime.GOMAXPROCS(0), "run_queue": 0, "proc_used": runtime.NumGoroutine(), "proc_total": 0,
-		"mem_used": status.MemoryUsed, "mem_limit": status.MemoryLimit, "mem_alarm": status.MemoryAlarm,
+		"processors": runtime.GOMAXPROCS(0), "run_queue": runnableGoroutines(), "proc_used": runtime.NumGoroutine(),
+		"proc_total": 0, // Strict clients insist on it, and goroutines have no limit.
+		"mem_used":   status.MemoryUsed, "mem_limit": status.MemoryLimit, "mem_alarm": status.MemoryAlarm,
 		"disk_free": status.DiskFree, "disk_free_limit": status.DiskLimit, "disk_free_alarm": status.DiskAlarm,
 		"fd_used": open, "fd_total": limit,
 		"rates_mode": "basic", "enabled_plugins": []string{}, "applications": []object{}, "exchange_types": exchangeTypes(),
 	}
+}
+
+func runnableGoroutines() uint64 {
+	sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 func fileDescriptors() (open int, limit uint64) {

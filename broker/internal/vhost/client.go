@@ -31,6 +31,8 @@ type Peer struct {
 	// Kill ends the connection. It must not block.
 	Kill    func(reason string)
 	Traffic func() (in, out uint64, blocked bool)
+	// Unconfirmed is how many publishes of a channel wait for their confirm. Call it without the node's lock.
+	Unconfirmed func(channel uint16) int
 }
 
 // Client is one connection to a virtual host.

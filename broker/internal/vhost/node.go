@@ -59,6 +59,7 @@ type Node struct {
 	dedup       dedupIndex
 	memory      memoryAlarm
 	counters    Counters
+	sizes       Sizes
 	churn       Churn
 
 	touched    []*liveQueue // to tend before the lock is released

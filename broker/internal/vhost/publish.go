@@ -121,6 +121,7 @@ func (s *Session) place(e envelope, r *route, mandatory bool, logged *bool) Outc
 	}
 	s.counters.countPublish(outcome, mandatory, s.confirming)
 	n.counters.countPublish(outcome, mandatory, s.confirming)
+	n.sizes.count(len(e.message.Body()))
 
 	for _, q := range overflowed { // Last, because dead-lettering reuses the route.
 		q.counters.countDeath(maxLen)

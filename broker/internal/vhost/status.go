@@ -18,6 +18,7 @@ type Status struct {
 	Clients, Sessions, Consumers int
 	Queues, Exchanges            int
 	Damaged                      int // queues that cannot read from disk
+	Sizes                        Sizes
 	Counters
 	Churn
 }
@@ -28,7 +29,7 @@ func (n *Node) Status() Status {
 	defer n.unlock()
 	s := Status{
 		Started: n.started, MemoryUsed: n.memory.used, MemoryLimit: n.memory.limit, MemoryAlarm: n.memory.raised,
-		Clients: len(n.clients), Counters: n.counters, Churn: n.churn,
+		Clients: len(n.clients), Sizes: n.sizes, Counters: n.counters, Churn: n.churn,
 	}
 	s.DiskFree, s.DiskLimit, s.DiskAlarm = n.store.Space()
 	for c := range n.clients {
