@@ -82,7 +82,7 @@ func (q *liveQueue) bury() (cold queue.Place) {
 }
 
 // deadLetter publishes m's dead letter, and reports whether m may go. With insist, that is only
-// when there is a target and every target has room.
+// when there is a target outside a cycle, and every such target has room.
 func (q *liveQueue) deadLetter(m Message, why reason, insist bool) bool {
 	if !q.rules.DeadLetters {
 		return true
@@ -90,12 +90,13 @@ func (q *liveQueue) deadLetter(m Message, why reason, insist bool) bool {
 	letter, deaths := q.newDeadLetter(m, why)
 	r := &q.node.route
 	r.follow(q.vhost.exchanges[q.rules.DeadExchange], letter.message, letter.headers)
+	r.queues = slices.DeleteFunc(r.queues, func(target *liveQueue) bool { return isCycle(deaths, target.Name) })
 	full := func(target *liveQueue) bool { return target.full(letter.message) }
 	if insist && (!r.found() || slices.ContainsFunc(r.queues, full)) {
 		return false
 	}
 	for _, target := range r.queues {
-		if !full(target) && !isCycle(deaths, target.Name) {
+		if !full(target) {
 			target.push(letter.message, letter.priority)
 		}
 	}
