@@ -3,6 +3,7 @@ package vhost
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
+
+// largerThanTheCache is a body whose reading evicts every other from a bed's memory.
+var largerThanTheCache = strings.Repeat("x", 130<<10)
 
 // bed is a node on a fake disk and a fake clock, with one client.
 type bed struct {

@@ -45,10 +45,7 @@ func (q *liveQueue) kill(h queue.Held, why reason) {
 // are in one batch of the log, so a crash neither loses nor doubles it.
 func (q *liveQueue) bury() (cold queue.Place) {
 	n := q.node
-	if len(q.refused) > 0 && n.now >= q.retryAt {
-		q.dying, q.refused = append(q.refused, q.dying...), nil
-	}
-	for budget := tendBudget; len(q.dying) > 0; budget-- {
+	for budget := tendBudget; q.hasDying(); budget-- {
 		if n.store.Crowded() {
 			q.wakeAt(n.now + crowdedPause)
 			break
@@ -75,10 +72,19 @@ func (q *liveQueue) bury() (cold queue.Place) {
 		}
 		q.refused = append(q.refused, d)
 	}
-	if len(q.refused) > 0 {
+	if len(q.dying) == 0 && len(q.refused) > 0 {
 		q.wakeAt(q.retryAt)
 	}
 	return cold
+}
+
+// hasDying gives the refused another try once it is due and all others have had theirs. If they went
+// first, a slow round would begin again and again, and never reach those behind it.
+func (q *liveQueue) hasDying() bool {
+	if len(q.dying) == 0 && q.node.now >= q.retryAt {
+		q.dying, q.refused = q.refused, nil
+	}
+	return len(q.dying) > 0
 }
 
 // deadLetter publishes m's dead letter, and reports whether m may go. With insist, that is only

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harelane/harelane/broker/internal/disk/disktest"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
 
@@ -31,5 +32,40 @@ func TestACycleDropsNoDeadLetterThatMustBeKept(t *testing.T) {
 				b.Errorf("%s holds %d dead letters", info.Name, info.Unacked)
 			}
 		}
+	})
+}
+
+func TestDeadLettersThatAreSlowToRetryHoldUpNoOthers(t *testing.T) {
+	inBed(t, func(b *bed) {
+		const stuck = 6
+		args := atLeastOnce()
+		args["x-dead-letter-exchange"] = "amq.headers"
+		b.declare("jobs", args)
+		b.declare("dead", nil)
+		b.ok(b.vhost.Bind(nil, Binding{Source: "amq.headers", Destination: "dead", Args: wire.Table{"routable": true}}))
+		for range stuck {
+			b.send("jobs", largerThanTheCache, nil)
+		}
+		b.send("jobs", "last", wire.Table{"routable": true})
+		for tag := range uint64(stuck + 1) {
+			_, err := b.session.Get("jobs", false)
+			b.ok(err)
+			if tag < stuck {
+				b.settle(tag+1, Reject)
+			}
+		}
+		b.spill()
+		b.disk.SetFault(func(op disktest.Op, _ string) error {
+			if op == disktest.Read {
+				time.Sleep(refusedPause * time.Millisecond)
+			}
+			return nil
+		})
+		defer time.Sleep(time.Minute) // for the read under way
+		defer b.disk.SetFault(nil)
+		time.Sleep(time.Second)
+		b.settle(stuck+1, Reject)
+		time.Sleep(time.Minute)
+		b.holds("dead", "last")
 	})
 }
