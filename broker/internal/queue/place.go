@@ -20,6 +20,27 @@ func (p Place) Message() store.Message { return p.lane.stored.Get(p.seq) }
 // Time is about when the message arrived, without loading it.
 func (p Place) Time() int64 { return p.lane.stored.Time(p.seq) }
 
+// timing is what decides when a message expires.
+type timing struct {
+	known        bool
+	seq          uint64
+	arrival, ttl int64
+}
+
+// Deadline is Rules.Deadline of the message, which has to be loaded first unless known is true. The
+// lane remembers its last answer, since the heads of all lanes may not fit into memory together.
+func (p Place) Deadline(r *Rules) (deadline int64, known bool) {
+	t := &p.lane.timed
+	if !t.known || t.seq != p.seq {
+		m := p.Message()
+		if m == nil {
+			return None, false
+		}
+		*t = timing{true, p.seq, m.Time(), m.TTL()}
+	}
+	return r.deadline(t.arrival, t.ttl), true
+}
+
 // MayExpire reports whether the message may have a TTL of its own, without loading it.
 func (p Place) MayExpire() bool { return p.lane.stored.Expiring() }
 

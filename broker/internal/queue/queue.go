@@ -26,6 +26,7 @@ type Lane struct {
 	cursor    uint64
 	returned  seqHeap
 	heldBytes int64
+	timed     timing // of the message last asked about
 }
 
 // Ready is the number of messages that wait for a consumer.

@@ -103,12 +103,14 @@ func (r *Rules) Priority(given int) uint8 {
 }
 
 // Deadline is the time from which m is expired, or None.
-func (r *Rules) Deadline(m store.Message) int64 {
-	ttl := Lower(r.MessageTTL, m.TTL())
+func (r *Rules) Deadline(m store.Message) int64 { return r.deadline(m.Time(), m.TTL()) }
+
+func (r *Rules) deadline(arrival, ownTTL int64) int64 {
+	ttl := Lower(r.MessageTTL, ownTTL)
 	if ttl == None {
 		return None
 	}
-	return m.Time() + ttl + min(ttl, 1) // Time was rounded down, and a message never expires early.
+	return arrival + ttl + min(ttl, 1) // The arrival was rounded down, and a message never expires early.
 }
 
 // Exceeded reports whether so many ready messages and bytes are more than the queue may hold.

@@ -169,15 +169,19 @@ func (q *liveQueue) expire() (cold queue.Place) {
 			if len(q.dying)+len(q.refused) >= 4*tendBudget {
 				return noPlace // bury sets the timer.
 			}
-			m := p.Message()
-			if m == nil {
+			switch deadline, known := p.Deadline(&q.rules); {
+			case !known:
 				return p
-			}
-			if q.expired(m) {
+			case deadline == queue.None:
+			case q.node.now < deadline:
+				q.wakeAt(deadline)
+			default:
+				m := p.Message()
+				if m == nil {
+					return p
+				}
 				q.kill(p.Take(m), expired)
 				budget--
-			} else if deadline := q.rules.Deadline(m); deadline != queue.None {
-				q.wakeAt(deadline)
 			}
 		}
 		if budget == before {

@@ -1,10 +1,13 @@
 package vhost
 
 import (
+	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/harelane/harelane/broker/internal/disk/disktest"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
 
@@ -143,5 +146,28 @@ func TestAPolicyAppliesToAFullQueueAndOutlivesARestart(t *testing.T) {
 		b.restart()
 		b.send("jobs", "5", nil)
 		b.holds("jobs", "4", "5")
+	})
+}
+
+func TestLargeHeadsOfSeveralPrioritiesAreReadOnceAndExpire(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("due", nil)
+		b.declare("waiting", deadLettersTo("due", wire.Table{"x-max-priority": int64(2)}))
+		for priority, ttl := range []string{"1000", "3600000", "3600000"} {
+			props := wire.Properties{Flags: wire.FlagPriority | wire.FlagExpiration, Priority: uint8(priority), Expiration: []byte(ttl)}
+			_, _, err := b.session.Publish([]Publishing{{RoutingKey: []byte("waiting"), Properties: props.Append(nil), Body: []byte(largerThanTheCache)}})
+			b.ok(err)
+		}
+		b.spill()
+		var reads atomic.Int64
+		b.disk.SetFault(func(op disktest.Op, _ string) error {
+			if op == disktest.Read && reads.Add(1) > 100 {
+				return errors.New("the same messages are read over and over")
+			}
+			return nil
+		})
+		b.restart()
+		time.Sleep(2 * time.Second)
+		b.holds("due", largerThanTheCache)
 	})
 }
