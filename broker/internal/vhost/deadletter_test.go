@@ -1,6 +1,9 @@
 package vhost
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,5 +70,30 @@ func TestDeadLettersThatAreSlowToRetryHoldUpNoOthers(t *testing.T) {
 		b.settle(stuck+1, Reject)
 		time.Sleep(time.Minute)
 		b.holds("dead", "last")
+	})
+}
+
+func TestPropertiesNeverOutgrowAFrame(t *testing.T) {
+	inBed(t, func(b *bed) {
+		const hops = 30
+		name := func(hop int) string { return fmt.Sprintf("%0255d", hop) }
+		for hop := range hops {
+			b.declare(name(hop), deadLettersTo(name(hop+1), wire.Table{"x-message-ttl": int64(0)}))
+		}
+		b.declare(name(hops), nil)
+		keys := func(size int) wire.Table {
+			return wire.Table{"CC": slices.Repeat([]any{strings.Repeat("k", 95)}, size/100)}
+		}
+
+		b.send(name(0), "x", keys(maxProperties-100))
+		props := b.holds(name(hops), "x")[0].Message.Properties()
+		if len(props) > maxDeadProperties {
+			b.Errorf("the properties grew to %d bytes", len(props))
+		}
+
+		large := wire.Properties{Flags: wire.FlagHeaders, Headers: keys(maxProperties + 100).Encode()}
+		if _, _, err := b.session.Publish([]Publishing{{Properties: large.Append(nil)}}); err == nil {
+			b.Error("properties past the limit were taken")
+		}
 	})
 }

@@ -90,6 +90,10 @@ func (s *Session) inspect(p *Publishing) (content store.Content, e envelope, err
 	if err := props.Parse(p.Properties); err != nil {
 		return content, e, refuse(Malformed, "invalid content header: %v", err)
 	}
+	if len(p.Properties) > maxProperties {
+		return content, e, refuse(PreconditionFailed, "headers and properties take %d bytes, and at most %d are allowed; put the data in the body",
+			len(p.Properties), maxProperties)
+	}
 	if len(p.Exchange) > wire.MaxShortText || len(p.RoutingKey) > wire.MaxShortText {
 		return content, e, refuse(PreconditionFailed, "an exchange's name and a routing key have at most %d bytes", wire.MaxShortText)
 	}

@@ -24,6 +24,13 @@ import (
 // MaxMessageSize is the largest body. Protocols refuse a larger one before they read it.
 const MaxMessageSize = 16 << 20
 
+// A message's properties travel in one frame, and a client hangs up on one above 128 KiB, so such a
+// message would block its queue for good. These limits leave room for what the broker adds.
+const (
+	maxProperties     = 120 << 10 // as published
+	maxDeadProperties = 127 << 10 // with x-death
+)
+
 // Message is an immutable message.
 type Message = store.Message
 

@@ -31,19 +31,40 @@ func (q *liveQueue) newDeadLetter(m Message, why reason) (envelope, []any) {
 		entry = q.newDeath(m, &props, why)
 	}
 	deaths = slices.Insert(deaths, 0, any(entry))
-	set["x-death"] = deaths
-
-	props.Headers = props.Headers.With(set)
 	props.Flags = props.Flags&^wire.FlagExpiration | wire.FlagHeaders
 	content := store.Content{
 		Time: q.node.now, TTL: store.NoTTL, Dead: true, Exchange: []byte(q.rules.DeadExchange),
-		RoutingKey: []byte(q.rules.DeadKey), Properties: props.Append(nil), Body: m.Body(),
+		RoutingKey: []byte(q.rules.DeadKey), Properties: withDeaths(&props, set, deaths), Body: m.Body(),
 	}
 	if !q.rules.HasDeadKey {
 		keys := slices.Collect(m.Keys())
 		content.RoutingKey, content.MoreKeys = keys[0], keys[1:]
 	}
 	return envelope{message: content.Message(), headers: props.Headers, priority: priorityOf(&props)}, deaths
+}
+
+// withDeaths sets the headers of a dead letter, and encodes its properties. If those outgrow their
+// limit, x-death loses its copies of the CC keys, and then its oldest entries.
+func withDeaths(props *wire.Properties, set wire.Table, deaths []any) []byte {
+	encode := func(deaths []any) []byte {
+		set["x-death"] = deaths
+		props.Headers = props.Headers.With(set)
+		return props.Append(nil)
+	}
+	encoded := encode(deaths)
+	if len(encoded) <= maxDeadProperties {
+		return encoded
+	}
+	for _, death := range deaths {
+		entry, _ := death.(wire.Table)
+		if keys := field[[]any](entry, "routing-keys"); len(keys) > 1 {
+			entry["routing-keys"] = keys[:1]
+		}
+	}
+	for encoded = encode(deaths); len(encoded) > maxDeadProperties && len(deaths) > 1; encoded = encode(deaths) {
+		deaths = deaths[:len(deaths)-1]
+	}
+	return encoded
 }
 
 func (q *liveQueue) newDeath(m Message, props *wire.Properties, why reason) wire.Table {
