@@ -2,6 +2,7 @@ package vhost
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/harelane/harelane/broker/internal/wire"
 )
@@ -32,20 +33,28 @@ func (r *route) follow(x *liveExchange, m Message, headers wire.RawTable) {
 			r.followDefault(x, m)
 			continue
 		}
-		r.matches = r.matches[:0]
-		for key := range m.Keys() {
-			r.matches = x.router.Match(key, headers, r.matches)
-		}
-		if len(r.matches) > 0 {
+		if r.followBindings(x, m, headers) {
 			x.out++
 		} else if x.hasAlternate {
 			r.addExchange(x.vhost.exchanges[x.alternate])
 		}
+	}
+}
+
+// followBindings takes one key at a time, so that a long CC list multiplies no memory.
+func (r *route) followBindings(x *liveExchange, m Message, headers wire.RawTable) (matched bool) {
+	for key := range m.Keys() {
+		r.matches = x.router.Match(key, headers, r.matches[:0])
 		for _, b := range r.matches {
 			r.addQueue(b.id.queue)
 			r.addExchange(b.id.exchange)
 		}
+		matched = matched || len(r.matches) > 0
+		if x.Kind == "fanout" || x.Kind == "headers" { // They ignore keys.
+			break
+		}
 	}
+	return matched
 }
 
 func (r *route) followDefault(x *liveExchange, m Message) {
@@ -55,7 +64,7 @@ func (r *route) followDefault(x *liveExchange, m Message) {
 			x.out++
 		} else if bytes.HasPrefix(key, []byte(replyPrefix)) {
 			r.replied = true
-			if c := x.vhost.replies[string(key)]; c != nil {
+			if c := x.vhost.replies[string(key)]; c != nil && !slices.Contains(r.replies, c) {
 				r.replies = append(r.replies, c)
 			}
 		}
