@@ -2,8 +2,8 @@ package vhost
 
 import (
 	"cmp"
+	"container/list"
 	"crypto/rand"
-	"slices"
 
 	"github.com/harelane/harelane/broker/internal/queue"
 	"github.com/harelane/harelane/broker/internal/wire"
@@ -25,7 +25,8 @@ type consumer struct {
 	unacked  int
 	removed  bool
 
-	starved        bool // it is in its client's list
+	listed         *list.Element // in its queue's roster
+	starved        bool          // it is in its client's list
 	previous, next *consumer
 }
 
@@ -66,11 +67,11 @@ func (c *consumer) joinQueue() error {
 			return refuse(PreconditionFailed, "invalid arg 'x-priority' for %s: expected an integer", v.queueName(q.Name))
 		}
 	}
-	if c.Exclusive && q.rules.SingleActive || len(q.consumers) > 0 && (c.Exclusive || q.consumers[0].Exclusive) {
+	if c.Exclusive && q.rules.SingleActive || q.consumers.len() > 0 && (c.Exclusive || q.consumers.first().Exclusive) {
 		return refuse(AccessRefused, "%s in exclusive use", v.queueName(q.Name))
 	}
 	c.queue = q
-	q.consumers = append(q.consumers, c)
+	q.consumers.add(c)
 	if q.rules.SingleActive && q.active == nil {
 		q.active = c
 	}
@@ -96,16 +97,16 @@ func (c *consumer) remove() {
 		return
 	}
 	q.willing.remove(c)
-	q.consumers = slices.DeleteFunc(q.consumers, func(other *consumer) bool { return other == c })
+	q.consumers.remove(c)
 	q.lastUsed = q.node.now
 	q.touch()
 	switch {
-	case len(q.consumers) == 0:
+	case q.consumers.len() == 0:
 		if q.active = nil; q.AutoDelete {
 			q.delete()
 		}
-	case q.active == c:
-		q.active = slices.MaxFunc(q.consumers, func(a, b *consumer) int { return cmp.Compare(a.priority, b.priority) })
+	case q.active == c && !q.deleted:
+		q.active = q.consumers.foremost()
 		q.active.offer()
 	}
 }
@@ -140,47 +141,3 @@ func (q *liveQueue) nextConsumer() *consumer {
 }
 
 func (c *consumer) deliver(p queue.Place, m Message) { c.session.deliver(c.queue, c, c.NoAck, p, m) }
-
-// ring is a circular list of consumers, highest priority first.
-type ring struct{ first *consumer }
-
-// add puts c behind all of its priority or higher.
-func (r *ring) add(c *consumer) {
-	if r.first == nil {
-		r.first, c.previous, c.next = c, c, c
-		return
-	}
-	after := r.first.previous
-	if r.first.priority < c.priority {
-		r.first = c
-	} else {
-		for after.priority < c.priority {
-			after = after.previous
-		}
-	}
-	c.previous, c.next = after, after.next
-	after.next.previous, after.next = c, c
-}
-
-func (r *ring) remove(c *consumer) {
-	if c.next == nil {
-		return
-	}
-	c.previous.next, c.next.previous = c.next, c.previous
-	if c.next == c {
-		r.first = nil
-	} else if r.first == c {
-		r.first = c.next
-	}
-	c.previous, c.next = nil, nil
-}
-
-// rotate ends the turn of c, which is first.
-func (r *ring) rotate(c *consumer) {
-	if c.previous.priority == c.priority {
-		r.first = c.next
-		return
-	}
-	r.remove(c)
-	r.add(c)
-}

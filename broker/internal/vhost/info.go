@@ -31,7 +31,7 @@ func (q *liveQueue) info() QueueInfo {
 	info := QueueInfo{
 		QueueSpec: q.QueueSpec, ID: q.id, VHost: q.vhost.name, Type: q.kind(),
 		Policy: q.policy, OperatorPolicy: q.operatorPolicy, Effective: q.effective,
-		Ready: q.messages.Ready(), Unacked: q.held(), Consumers: len(q.consumers),
+		Ready: q.messages.Ready(), Unacked: q.held(), Consumers: q.consumers.len(),
 		ReadyBytes: q.messages.ReadyBytes(), UnackedBytes: q.unackedBytes, DeliveryLimit: q.rules.DeliveryLimit,
 		LastUsed: time.UnixMilli(max(q.lastUsed, q.lastBusy)), Counters: q.counters,
 	}

@@ -50,7 +50,7 @@ type liveQueue struct {
 	unacked      int
 	unackedBytes int64
 
-	consumers []*consumer
+	consumers roster
 	active    *consumer // the single active consumer
 	willing   ring
 
@@ -202,7 +202,7 @@ func (q *liveQueue) checkSame(by *Client, spec QueueSpec) error {
 
 func (q *liveQueue) declared() Declared {
 	q.lastUsed = q.node.now
-	return Declared{Name: q.Name, Ready: q.messages.Ready(), Consumers: len(q.consumers)}
+	return Declared{Name: q.Name, Ready: q.messages.Ready(), Consumers: q.consumers.len()}
 }
 
 // CheckQueue is a passive declare.
@@ -269,7 +269,7 @@ func (v *VHost) DeleteQueue(by *Client, name string, ifUnused, ifEmpty bool) (me
 		return 0, err
 	case ifEmpty && q.messages.Ready() > 0:
 		return 0, refuse(PreconditionFailed, "%s not empty", v.queueName(q.Name))
-	case ifUnused && len(q.consumers) > 0:
+	case ifUnused && q.consumers.len() > 0:
 		return 0, refuse(PreconditionFailed, "%s in use", v.queueName(q.Name))
 	}
 	messages = q.messages.Ready()
@@ -287,8 +287,8 @@ func (q *liveQueue) delete() {
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
-	for len(q.consumers) > 0 {
-		c := q.consumers[len(q.consumers)-1]
+	for q.consumers.len() > 0 {
+		c := q.consumers.first()
 		c.remove()
 		c.session.emit(Event{Kind: Cancelled, ConsumerTag: c.Tag})
 	}

@@ -42,7 +42,7 @@ func (n *Node) Status() Status {
 		s.Queues++
 		s.Ready += q.messages.Ready()
 		s.Unacked += q.held()
-		s.Consumers += len(q.consumers)
+		s.Consumers += q.consumers.len()
 		if q.damage != nil {
 			s.Damaged++
 		}
@@ -112,7 +112,7 @@ func (n *Node) Consumers() []ConsumerInfo {
 	var infos []ConsumerInfo
 	n.lock()
 	for q := range n.allQueues {
-		for _, c := range q.consumers {
+		for c := range q.consumers.all {
 			infos = append(infos, ConsumerInfo{
 				q.vhost.name, q.Name, c.Tag, c.session.client.peer.Name, c.session.Number, c.NoAck, c.Exclusive, c.isActive(),
 				c.prefetch, c.Args, time.Duration(max(q.rules.ConsumerTimeout, 0)) * time.Millisecond,

@@ -50,7 +50,7 @@ func (q *liveQueue) tend() {
 
 // step does what can be done from memory, and returns the first message that it lacked.
 func (q *liveQueue) step() (cold queue.Place) {
-	if q.rules.Expires != queue.None && len(q.consumers) == 0 {
+	if q.rules.Expires != queue.None && q.consumers.len() == 0 {
 		at := q.lastUsed + q.rules.Expires
 		if q.node.now >= at {
 			q.delete()
