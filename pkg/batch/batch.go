@@ -26,7 +26,27 @@ type Item struct {
 
 // Decode returns r as UTF-8 without a byte-order mark. UTF-16 needs its mark.
 func Decode(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(r, &decoder{})
+}
+
+// A decoder looks for a byte-order mark only if the first byte can start one.
+// That takes three bytes, which would hold back a pipe's short first line.
+type decoder struct {
+	transform.NopResetter
+	chosen transform.Transformer
+}
+
+func (d *decoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	switch {
+	case d.chosen != nil:
+	case len(src) == 0:
+		return 0, 0, nil
+	case src[0] == 0xef || src[0] >= 0xfe:
+		d.chosen = unicode.BOMOverride(transform.Nop)
+	default:
+		d.chosen = transform.Nop
+	}
+	return d.chosen.Transform(dst, src, atEOF)
 }
 
 // Lines reads a message from each line of r that is not blank, as it goes. It
@@ -37,7 +57,8 @@ func Lines(r io.Reader, maxBytes int) iter.Seq2[Item, error] {
 		scanner.Buffer(nil, maxBytes+len("\r\n"))
 		scanner.Split(scanLine)
 		number := 1
-		for ; scanner.Scan() && len(scanner.Bytes()) <= maxBytes; number++ {
+		// After a failed read, a scanner passes off what it has as a last line.
+		for ; scanner.Scan() && scanner.Err() == nil && len(scanner.Bytes()) <= maxBytes; number++ {
 			if !yieldLine(yield, bytes.Clone(scanner.Bytes()), number) {
 				return
 			}

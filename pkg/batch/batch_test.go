@@ -70,6 +70,24 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	}
 }
 
+func TestShortFirstLineComesWithoutAFurtherRead(t *testing.T) {
+	further := strings.NewReader("2\n")
+	for item := range batch.Lines(io.MultiReader(strings.NewReader("1\n"), further), 5) {
+		if string(item.Body) != "1" || further.Len() == 0 {
+			t.Errorf("got %q, with %d bytes unread", item.Body, further.Len())
+		}
+		break
+	}
+}
+
+func TestLineCutByAFailedReadIsNoMessage(t *testing.T) {
+	file := io.MultiReader(strings.NewReader("pay 100\npay 1"), iotest.ErrReader(io.ErrClosedPipe))
+	got, err := collect(batch.Lines(file, 100))
+	if !slices.Equal(got, []string{"pay 100"}) || err == nil || !strings.Contains(err.Error(), "line 2") {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
+
 func TestArrayGivesItsElementsHoweverItIsIndented(t *testing.T) {
 	text := rapid.StringMatching(`[a,\\"\[\]{} \n]*`)
 	element := rapid.OneOf(text.AsAny(), rapid.Int().AsAny(), rapid.MapOf(text, rapid.SliceOf(text)).AsAny())
