@@ -76,6 +76,42 @@ func TestDelayReachesAnyDestination(t *testing.T) {
 	}
 }
 
+func TestDelayedRepeatIsStoredOnceWhateverTimeItHasLeft(t *testing.T) {
+	t.Parallel()
+	if testbed.OnRabbitMQ() {
+		t.Skip("RabbitMQ delivers a repeat")
+	}
+	g, channel := startPair(t, publisher.Config{})
+	// A repeat that waited for the broker has less time left, as these do.
+	for _, delay := range []string{"1s", "300ms", "1ns"} {
+		g.post("/publish?delay="+delay, "once", "Idempotency-Key", "k").expect(202)
+	}
+	g.post("/publish?delay=1s", "last", "Idempotency-Key", "k").expect(202)
+	deliveries := consume(t, channel, "tasks")
+	first, second := wait.Receive(t, "a message", deliveries), wait.Receive(t, "another", deliveries)
+	if first.MessageId == second.MessageId {
+		t.Errorf("%q came twice", first.Body)
+	}
+}
+
+func TestUnroutableDelayedMessageIsKeptAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	g, channel := startPair(t, publisher.Config{})
+	check(t, channel.QueueBind("tasks", "bound", "amq.direct", false, nil))
+	for status := 404; status == 404; { // One that is due before it is sent gets the broker's verdict.
+		status = g.post("/publish?delay=500ms&exchange=amq.direct&routing_key=unbound", "kept").status
+	}
+	g.post("/publish?delay=500ms&exchange=amq.direct&routing_key=bound", "free").expect(202)
+	deliveries := consume(t, channel, "tasks")
+	if d := wait.Receive(t, "the message that is routed", deliveries); string(d.Body) != "free" {
+		t.Errorf("got %q", d.Body)
+	}
+	if !testbed.OnRabbitMQ() { // It tries again only after minutes.
+		check(t, channel.QueueBind("tasks", "unbound", "amq.direct", false, nil))
+		wait.Receive(t, "the message that was kept", deliveries)
+	}
+}
+
 func TestDelayedMessagesForAFullQueueHoldUpNoOthers(t *testing.T) {
 	t.Parallel()
 	g, channel := startPair(t, publisher.Config{})

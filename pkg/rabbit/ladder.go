@@ -27,9 +27,14 @@ import (
 // 8s, which leaves the whole routing key to the destination. The last queue has
 // a TTL of 0 and belongs to one destination. If that is full or gone, its
 // messages are kept there and the steps, which all share, stay free.
+//
+// A broker finds a repeat only in the queue that a publish enters first. Which
+// step that is depends on the time left, so a message with a de-duplication key
+// always starts in harelane.delay.keyed, whose TTL is 0.
 const (
 	ladderEntry = message.DelayPrefix + entryStep
 	entryStep   = "start"
+	keyedStep   = "keyed"
 	viaPrefix   = message.HeaderPrefix + "via-"
 	// headerExchange is the exchange that a waiting message is meant for.
 	headerExchange = message.HeaderPrefix + "exchange"
@@ -84,6 +89,10 @@ func hopsFor(p *Publishing, delay time.Duration) []hop {
 	}
 	var hops []hop
 	from := entryStep
+	if p.keyed() {
+		hops = append(hops, hop{from, message.DelayPrefix + keyedStep, 0, message.DelayPrefix + keyedStep})
+		from = keyedStep
+	}
 	for _, step := range stepsFor(delay) {
 		name := stepName(step)
 		hops = append(hops, hop{from, message.DelayPrefix + name + class, step, message.DelayPrefix + name})
@@ -94,6 +103,14 @@ func hopsFor(p *Publishing, delay time.Duration) []hop {
 		exit = message.FitName(message.DelayPrefix+"to-exchange.", p.Exchange, "")
 	}
 	return append(hops, hop{from, exit, 0, p.Exchange})
+}
+
+func (p *Publishing) keyed() bool { return p.Text(message.HeaderDeduplication) != "" }
+
+// waits reports whether p goes into the ladder. A keyed message that has become
+// due on its way still does, to meet its repeats.
+func (p *Publishing) waits() bool {
+	return !p.Due.IsZero() && (time.Now().Before(p.Due) || p.keyed())
 }
 
 // routeThroughLadder declares f's whole way, and addresses f to its start.
@@ -140,7 +157,7 @@ func (l *link) declareWay(ctx context.Context, p *Publishing) ([]hop, error) {
 				return nil, err
 			}
 		}
-		if total-time.Until(p.Due) <= time.Second+shortestStep || try == 3 {
+		if total-max(time.Until(p.Due), 0) <= time.Second+shortestStep || try == 3 {
 			return hops, nil
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -179,7 +178,7 @@ func refuse(f *flight, err error) error {
 func (l *link) route(ctx context.Context, f *flight) error {
 	f.exchange, f.waiting, f.confirm, f.returned = f.Exchange, nil, nil, false
 	properties := f.propertyBytes
-	if !f.Due.IsZero() && time.Now().Before(f.Due) {
+	if f.waits() {
 		if err := l.routeThroughLadder(ctx, f); err != nil || f.settled {
 			return err
 		}
