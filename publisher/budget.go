@@ -26,6 +26,7 @@ type budget struct {
 	maxConnections int64
 	used           atomic.Int64
 	connections    atomic.Int64
+	headerBytes    atomic.Int64 // of large request headers, which may add a quarter to bytes
 }
 
 func newBudget(maxBody int64) *budget {
@@ -53,6 +54,7 @@ func (b *budget) crowded() bool { return b.connections.Load() > b.maxConnections
 
 // trackConnection is an http.Server's ConnState. Well past the limit, a connection gets no answer.
 func (b *budget) trackConnection(conn net.Conn, state http.ConnState) {
+	meterHeader(conn, state)
 	switch state {
 	case http.StateNew:
 		if b.connections.Add(1) > b.maxConnections+b.maxConnections/8 {

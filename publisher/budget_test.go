@@ -1,12 +1,15 @@
 package publisher
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/harelane/harelane/internal/testbed/wait"
 )
 
 func TestLargeBodiesLeaveRoomForSmallOnes(t *testing.T) {
@@ -56,5 +59,41 @@ func TestTooManyConnectionsAreTurnedAwayAndThenClosed(t *testing.T) {
 	b.trackConnection(nil, http.StateClosed)
 	if b.crowded() {
 		t.Error("it stays crowded")
+	}
+}
+
+func TestLargeHeadersAreBoundedAndLeaveRoomForSmallOnes(t *testing.T) {
+	const large = 48 << 10
+	b := &budget{bytes: 4 * large, maxConnections: 100}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server.Listener, server.Config.ConnState = meteredListener{server.Listener, b}, b.trackConnection
+	server.Start()
+	defer server.Close()
+	answered := func(headerBytes int) bool {
+		request, _ := http.NewRequest(http.MethodPost, server.URL, strings.NewReader(strings.Repeat("b", 2*large)))
+		request.Header.Set("Cookie", strings.Repeat("c", headerBytes))
+		response, err := server.Client().Do(request)
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		return err == nil
+	}
+
+	stalled, err := net.Dial("tcp", server.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stalled.Close()
+	_, _ = fmt.Fprintf(stalled, "POST / HTTP/1.1\r\nCookie: %s", strings.Repeat("c", large))
+	wait.Until(t, "the unfinished header is charged", func() bool { return b.headerBytes.Load() >= large-freeHeaderBytes })
+	if small, big := answered(1000), answered(large); !small || big {
+		t.Errorf("without room, a small header was answered: %t, a large one: %t", small, big)
+	}
+	_ = stalled.Close()
+	for range 3 {
+		wait.Until(t, "nothing is charged", func() bool { return b.headerBytes.Load() == 0 })
+		if !answered(large) {
+			t.Fatal("with room, a large header got no answer")
+		}
 	}
 }

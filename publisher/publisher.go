@@ -4,6 +4,7 @@ package publisher
 
 import (
 	"context"
+	"crypto/tls"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	listener, err := service.Listen("PUBLISHER_ADDR", cfg.Addr, secure)
+	listener, err := service.Listen("PUBLISHER_ADDR", cfg.Addr, nil)
 	if err != nil {
 		return err
 	}
@@ -62,6 +63,10 @@ func Run(ctx context.Context, cfg Config) error {
 	server.ReadTimeout = bodyIdleTimeout
 	server.WriteTimeout = uploadTimeout + cfg.PublishTimeout + answerTimeout
 	server.ConnState = g.budget.trackConnection
+	listener = meteredListener{listener, g.budget}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
 	log.Info("POST your jobs here", zap.String("url", service.URL(listener.Addr().String(), secure != nil)+"/publish"),
 		zap.String("queue", cfg.Queues[0]), zap.Stringer("addr", listener.Addr()))
 	err = service.Serve(ctx, server, listener, cfg.ShutdownTimeout)

@@ -1,0 +1,75 @@
+package publisher
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+)
+
+// freeHeaderBytes of a request's header are part of connectionCost.
+const freeHeaderBytes = 8 << 10
+
+var errNoRoomForHeader = errors.New("no room for a header this large")
+
+// A meteredListener charges request headers to a budget as they arrive, since
+// net/http holds them in memory before any handler can refuse them.
+type meteredListener struct {
+	net.Listener
+	budget *budget
+}
+
+func (l meteredListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		return &meteredConn{TCPConn: tcp, budget: l.budget}, nil
+	}
+	return conn, err
+}
+
+// A meteredConn needs no lock: net/http reads in the background only while a
+// request is active, and then Read changes nothing.
+type meteredConn struct {
+	*net.TCPConn
+	budget      *budget
+	active      bool // the header has been read
+	headerBytes int64
+}
+
+func (c *meteredConn) Read(p []byte) (int, error) {
+	if c.active {
+		return c.TCPConn.Read(p)
+	}
+	n, err := c.TCPConn.Read(p)
+	before := c.charged()
+	c.headerBytes += int64(n)
+	if more := c.charged() - before; more > 0 && c.budget.headerBytes.Add(more) > c.budget.bytes/4 {
+		_ = c.Close() // Otherwise net/http would answer 400, which nobody retries.
+		return 0, errNoRoomForHeader
+	}
+	return n, err
+}
+
+func (c *meteredConn) charged() int64 { return max(c.headerBytes-freeHeaderBytes, 0) }
+
+// meterHeader follows a connection's state, and frees a header's charge when its request has ended.
+func meterHeader(conn net.Conn, state http.ConnState) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	c, ok := conn.(*meteredConn)
+	if !ok {
+		return
+	}
+	if state == http.StateActive {
+		c.active = true
+		return
+	}
+	if charged := c.charged(); charged > 0 {
+		c.budget.headerBytes.Add(-charged)
+	}
+	c.headerBytes = 0
+	if state == http.StateIdle {
+		c.active = false
+	}
+}
