@@ -179,3 +179,16 @@ func TestMigrationReportsWhatStaysBehind(t *testing.T) {
 	alias := source.Via(strings.Replace(source.AMQPAddr, "127.0.0.1", "localhost", 1))
 	harelane(t, source.Env(), "", migrateTo(alias)...).exits(1, "same broker")
 }
+
+func TestMigrationReportsADelayedMessageThatHasNowhereToGo(t *testing.T) {
+	t.Parallel()
+	source, target := testbed.NewBroker(t), testbed.NewBroker(t)
+	from, exit := connect(t, source.Endpoint), message.DelayPrefix+"to.gone"
+	from.declare(exit, amqp.Table{
+		"x-queue-type": "quorum", "x-overflow": "reject-publish", "x-message-ttl": 0,
+		"x-dead-letter-strategy": "at-least-once", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "gone",
+	})
+	from.send("", exit, 1, deadLetter)
+	from.awaitDepth(exit, 0)
+	harelane(t, source.Env(), "", migrateTo(target.Endpoint)...).exits(1, exit, "holds 1 that cannot be taken")
+}

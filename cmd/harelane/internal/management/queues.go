@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 )
@@ -15,6 +16,17 @@ func (c *Client) Queues() ([]rabbithole.QueueInfo, error) {
 	queues, err := c.api.ListQueuesIn(c.cfg.VHost)
 	slices.SortFunc(queues, func(a, b rabbithole.QueueInfo) int { return cmp.Compare(a.Name, b.Name) })
 	return queues, plain(err)
+}
+
+// FiguresLag returns how old the figures of Queues may be.
+func (c *Client) FiguresLag() time.Duration {
+	var overview struct {
+		Product string `json:"product_name"`
+	}
+	if c.get("overview", &overview) == nil && overview.Product == "Harelane" {
+		return 0
+	}
+	return 15 * time.Second // RabbitMQ collects them every five seconds, unless it is busy.
 }
 
 // DefaultDeliveryLimit is RabbitMQ's limit for a quorum queue that sets none.

@@ -181,7 +181,7 @@ func (m *Migration) Run(ctx context.Context, plan Plan, progress Progress) (move
 			return moved, err
 		}
 		if n == 0 && (settled || !slices.ContainsFunc(plan.Queues, func(q Queue) bool { return message.IsDelayQueue(q.Name) })) {
-			return moved, errors.Join(m.closeFunnels(), leftovers(plan, failed))
+			return moved, errors.Join(m.closeFunnels(), m.leftovers(plan, failed))
 		}
 		if pass == maxPasses {
 			return moved, errors.New("messages keep arriving at the source; point its publishers at the target, and run this again")
@@ -263,13 +263,34 @@ func (m *Migration) closeFunnels() error {
 }
 
 // leftovers says why the source may not be empty.
-func leftovers(plan Plan, failed map[string]error) error {
+func (m *Migration) leftovers(plan Plan, failed map[string]error) error {
 	var reasons []error
 	for _, queue := range plan.Queues {
 		if err := failed[queue.Name]; err != nil {
 			reasons = append(reasons, fmt.Errorf("queue %q: %w", queue.Name, err))
 		} else if queue.Consumers > 0 {
 			reasons = append(reasons, fmt.Errorf("queue %q has consumers, which may hold messages; stop them", queue.Name))
+		}
+	}
+	if reasons != nil {
+		return errors.Join(reasons...)
+	}
+	for deadline := time.Now().Add(m.source.API.FiguresLag()); ; time.Sleep(settleTime) {
+		if err := m.withheld(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// withheld reports the messages that AMQP neither counts nor hands out: those
+// that a client has fetched, and those whose dead-letter target does not take them.
+func (m *Migration) withheld() error {
+	queues, err := m.source.API.Queues()
+	reasons := []error{err}
+	for _, queue := range queues {
+		if queue.Messages > 0 && !queue.Exclusive {
+			reasons = append(reasons, fmt.Errorf("queue %q holds %d that cannot be taken; stop its clients, and if they are delayed "+
+				"or dead-lettered, give them a way on: declare their queue, or bind one to their exchange", queue.Name, queue.Messages))
 		}
 	}
 	return errors.Join(reasons...)
