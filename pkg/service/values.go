@@ -29,9 +29,6 @@ func (s Secret) GoString() string { return strconv.Quote(s.String()) }
 // MarshalText hides the secret from JSON and from structured logs.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// Duration is the type of a setting that ParseDuration reads.
-type Duration = time.Duration
-
 var errDuration = errors.New("a duration such as 500ms, 90s, 1h30m or 7d, or a number of seconds")
 
 // ParseDuration reads a Go duration, which may start with days ("1d12h"), or
