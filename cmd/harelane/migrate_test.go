@@ -189,6 +189,10 @@ func TestMigrationReportsADelayedMessageThatHasNowhereToGo(t *testing.T) {
 		"x-dead-letter-strategy": "at-least-once", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "gone",
 	})
 	from.send("", exit, 1, deadLetter)
-	from.awaitDepth(exit, 0)
+	api := source.Management(t)
+	wait.Until(t, "the broker's figures show it", func() bool {
+		queue, err := api.GetQueue(source.VHost, exit)
+		return err == nil && queue.Messages == 1 && queue.MessagesReady == 0
+	})
 	harelane(t, source.Env(), "", migrateTo(target.Endpoint)...).exits(1, exit, "holds 1 that cannot be taken")
 }
