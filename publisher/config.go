@@ -25,7 +25,7 @@ type Config struct {
 	// PublishTimeout is how long a request may wait for a confirm, reconnecting included.
 	PublishTimeout time.Duration `env:"PUBLISH_TIMEOUT" envDefault:"5s" min:"1ms"`
 	// ShutdownTimeout is how long requests under way get to finish.
-	ShutdownTimeout time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s"`
+	ShutdownTimeout time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s" min:"1ms"`
 	// MaxBody limits one message, and one batch after inflating.
 	MaxBody service.Size `env:"MAX_BODY" envDefault:"16MiB" min:"1" max:"512MiB"`
 	// APIKeys, if there are any, are required of every caller who publishes.
