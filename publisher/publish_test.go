@@ -258,6 +258,30 @@ func TestIdempotencyKeyFixesTheID(t *testing.T) {
 	}
 }
 
+func TestOneKeySentToTwoQueuesGetsEachQueuesAnswer(t *testing.T) {
+	t.Parallel()
+	queues := []string{"charge", "receipt"}
+	g, channel := startPair(t, publisher.Config{Queues: queues})
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		inParallel(len(queues), len(queues), func(n int) {
+			g.post("/publish?wait=1m&queue="+queues[n], "order", "Idempotency-Key", "k").expect(200, queues[n])
+		})
+	}()
+	var waiting []amqp.Delivery
+	for _, queue := range queues {
+		waiting = append(waiting, wait.Receive(t, "the job in "+queue, consume(t, channel, queue)))
+	}
+	for _, d := range waiting {
+		job := message.Message{ID: d.MessageId, Headers: d.Headers}
+		retry := job.Retry("the first attempt failed")
+		reply := retry.Reply([]byte(d.RoutingKey), "")
+		check(t, channel.Publish("", d.ReplyTo, false, false, amqp.Publishing{Headers: reply.Headers, Body: reply.Body}))
+	}
+	<-answered
+}
+
 func TestWaitReturnsWhatTheHandlerSaid(t *testing.T) {
 	t.Parallel()
 	g, channel := startPair(t, publisher.Config{})

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -43,7 +44,7 @@ func (m *Message) Fresh() Message {
 // Copy returns m ready to be published again, at the same attempt and with the same ttl.
 func (m *Message) Copy() Message {
 	again := m.Fresh()
-	for _, name := range []string{HeaderAttempt, HeaderExpiresAt, HeaderError} {
+	for _, name := range []string{HeaderAttempt, HeaderExpiresAt, HeaderError, HeaderRequest} {
 		if value, ok := m.Headers[name]; ok {
 			again.SetHeader(name, value)
 		}
@@ -85,8 +86,8 @@ func (m *Message) Reply(output []byte, contentType string) Message {
 	if len(contentType) <= MaxNameBytes {
 		reply.ContentType = contentType
 	}
-	if m.ID != "" {
-		reply.SetHeader(HeaderInReplyTo, m.ID)
+	if request := cmp.Or(m.Text(HeaderRequest), m.ID); request != "" {
+		reply.SetHeader(HeaderInReplyTo, request)
 	}
 	return reply
 }

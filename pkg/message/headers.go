@@ -26,7 +26,9 @@ const (
 	// HeaderDeadQueue is the queue in which the message died.
 	HeaderDeadQueue = "harelane-dead-queue"
 
-	// HeaderInReplyTo is the id of the message that a reply answers.
+	// HeaderRequest tells a request from others that have its id and went elsewhere.
+	HeaderRequest = "harelane-request"
+	// HeaderInReplyTo is the HeaderRequest, or else the id, of the message that a reply answers.
 	HeaderInReplyTo = "harelane-in-reply-to"
 
 	// HeaderDeduplication makes the bundled broker store a message once per queue.

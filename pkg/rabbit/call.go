@@ -2,6 +2,7 @@ package rabbit
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -41,9 +42,15 @@ func (p *Pool) Request(ctx context.Context, publishing *Publishing) (*Call, erro
 	if request.CorrelationID == "" {
 		request.CorrelationID = request.ID
 	}
+	id := request.ID
+	if request.keyed() { // The same key and body, sent elsewhere, is another job with another answer.
+		id = request.scoped(id)
+		request.Headers = maps.Clone(request.Headers)
+		request.SetHeader(message.HeaderRequest, id)
+	}
 	call := &Call{
 		calls:   &p.calls,
-		keys:    [2]callKey{{true, request.ID}, {false, request.CorrelationID}},
+		keys:    [2]callKey{{true, id}, {false, request.CorrelationID}},
 		replies: make(chan message.Message, 1),
 	}
 	p.calls.add(call)

@@ -105,8 +105,6 @@ func hopsFor(p *Publishing, delay time.Duration) []hop {
 	return append(hops, hop{from, exit, 0, p.Exchange})
 }
 
-func (p *Publishing) keyed() bool { return p.Text(message.HeaderDeduplication) != "" }
-
 // waits reports whether p goes into the ladder. A keyed message that has become
 // due on its way still does, to meet its repeats.
 func (p *Publishing) waits() bool {
@@ -139,7 +137,7 @@ func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
 	}
 	if key := waiting.Text(message.HeaderDeduplication); key != "" {
 		// Destinations share the steps, and a key is meant to count once in each.
-		waiting.SetHeader(message.HeaderDeduplication, message.KeyedID(key, []byte(f.Exchange+"\x00"+f.RoutingKey)))
+		waiting.SetHeader(message.HeaderDeduplication, f.scoped(key))
 	}
 	f.exchange, f.waiting, f.hops = ladderEntry, &waiting, len(hops)
 	return nil

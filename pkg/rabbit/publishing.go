@@ -22,6 +22,14 @@ type Publishing struct {
 	Optional bool
 }
 
+// keyed reports whether p may be a repeat, which the bundled broker would drop.
+func (p *Publishing) keyed() bool { return p.Text(message.HeaderDeduplication) != "" }
+
+// scoped derives from key an id that differs with p's destination.
+func (p *Publishing) scoped(key string) string {
+	return message.KeyedID(key, []byte(p.Exchange+"\x00"+p.RoutingKey))
+}
+
 // messageOf returns a delivery's message, which shares its body and headers.
 func messageOf(d *amqp.Delivery) message.Message {
 	return message.Message{
