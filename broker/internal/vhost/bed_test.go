@@ -7,6 +7,9 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
 	"github.com/harelane/harelane/broker/internal/disk/disktest"
 	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/wire"
@@ -19,6 +22,7 @@ var largerThanTheCache = strings.Repeat("x", 130<<10)
 type bed struct {
 	*testing.T
 	disk    *disktest.Disk
+	logs    *observer.ObservedLogs
 	node    *Node
 	vhost   *VHost
 	client  *Client
@@ -44,7 +48,9 @@ func (b *bed) ok(err error) {
 
 func (b *bed) start() {
 	var err error
-	b.node, err = Open(Config{FS: b.disk.Mount(), Store: store.Options{LogSize: 1 << 20}})
+	core, logs := observer.New(zap.WarnLevel)
+	b.logs = logs
+	b.node, err = Open(Config{FS: b.disk.Mount(), Logger: zap.New(core), Store: store.Options{LogSize: 1 << 20}})
 	b.ok(err)
 	b.vhost, _ = b.node.VHost("/")
 	b.client, err = b.vhost.Connect(Peer{})

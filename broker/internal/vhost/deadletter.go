@@ -3,6 +3,8 @@ package vhost
 import (
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/harelane/harelane/broker/internal/queue"
 )
 
@@ -71,6 +73,10 @@ func (q *liveQueue) bury() (cold queue.Place) {
 			q.retryAt = n.now + refusedPause
 		}
 		q.refused = append(q.refused, d)
+		if q.warning.due(n.now) {
+			n.logger.Warn("dead letters wait in their queue: the dead-letter exchange leads to a full queue, to none, or in a cycle",
+				zap.String("vhost", q.vhost.name), zap.String("queue", q.Name), zap.String("exchange", q.rules.DeadExchange))
+		}
 	}
 	if len(q.dying) == 0 && len(q.refused) > 0 {
 		q.wakeAt(q.retryAt)

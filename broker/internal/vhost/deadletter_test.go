@@ -35,6 +35,9 @@ func TestACycleDropsNoDeadLetterThatMustBeKept(t *testing.T) {
 				b.Errorf("%s holds %d dead letters", info.Name, info.Unacked)
 			}
 		}
+		if warnings := b.logs.FilterMessageSnippet("dead letters wait").Len(); warnings != 2 {
+			b.Errorf("%d warnings for two queues", warnings)
+		}
 	})
 }
 

@@ -32,6 +32,7 @@ func newDedupID(salt uint64, key any) dedupID {
 type dedupIndex struct {
 	lane    *store.Lane
 	window  int64
+	warning reminder
 	known   map[dedupID]struct{}
 	entries []dedupEntry // oldest first; they are the end of the lane
 }
@@ -58,6 +59,16 @@ func (n *Node) openDedup(window time.Duration) {
 		}
 		m := d.lane.Get(seq)
 		d.remember(dedupID(m.Body()), m.Time())
+	}
+}
+
+// checkDedup forgets old keys, and says when the limit cuts the window short.
+func (n *Node) checkDedup() {
+	d := &n.dedup
+	d.forget(n.now)
+	if len(d.entries) == dedupLimit && d.warning.due(n.now) {
+		n.logger.Warn("the de-duplication index is full, so keys are forgotten before BROKER_DEDUP_WINDOW ends",
+			zap.Int("keys", dedupLimit), zap.Duration("oldest", time.Duration(n.now-d.entries[0].time)*time.Millisecond))
 	}
 }
 

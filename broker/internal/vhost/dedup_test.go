@@ -59,6 +59,11 @@ func TestPastItsLimitTheIndexForgetsTheOldestKeys(t *testing.T) {
 		if d.has(dedupID{1}, now) || !d.has(dedupID{2}, now) || d.lane.Len() != dedupLimit {
 			b.Fatalf("%d keys are stored, or the wrong ones", d.lane.Len())
 		}
+		b.node.checkDedup()
+		b.node.checkDedup()
+		if warnings := b.logs.FilterMessageSnippet("index is full").Len(); warnings != 1 {
+			b.Errorf("%d warnings", warnings)
+		}
 		d.lane.Drop() // Spares the test from saving them.
 		*d = dedupIndex{}
 	})

@@ -47,6 +47,7 @@ type liveQueue struct {
 	dying        []death // on their way to the dead-letter exchange
 	refused      []death // those that it could not place, until retryAt
 	retryAt      int64
+	warning      reminder // of the refused
 	unacked      int
 	unackedBytes int64
 

@@ -71,6 +71,17 @@ func memoryUsed() int64 {
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }
 
+// reminder lets a lasting trouble be logged once a minute.
+type reminder struct{ next int64 }
+
+func (r *reminder) due(now int64) bool {
+	if now < r.next {
+		return false
+	}
+	r.next = now + time.Minute.Milliseconds()
+	return true
+}
+
 // watch does what depends on the clock alone.
 func (n *Node) watch() {
 	ticker := time.NewTicker(watchEvery)
@@ -83,7 +94,7 @@ func (n *Node) watch() {
 		}
 		n.checkMemory()
 		n.lock()
-		n.dedup.forget(n.now)
+		n.checkDedup()
 		for c := range n.clients {
 			for s := range c.sessions {
 				s.checkTimeout()
