@@ -146,8 +146,15 @@ func (c *call) permit(check func(*access.Grant) error) error {
 	return refused(check(grant))
 }
 
+// permitQueue also keeps all but administrators out of an exclusive queue, as AMQP does.
 func (c *call) permitQueue(op access.Operation, name string) error {
-	return c.permit(func(g *access.Grant) error { return g.Queue(op, name) })
+	if err := c.permit(func(g *access.Grant) error { return g.Queue(op, name) }); err != nil {
+		return err
+	}
+	if q, _ := c.vhost.Queue(name); q.Exclusive && !c.user.Is(admin) {
+		return badRequest("queue '%s' is exclusive to the connection that declared it", name)
+	}
+	return nil
 }
 
 func (c *call) permitExchange(op access.Operation, name string) error {

@@ -229,6 +229,22 @@ func TestPatternsBindAlikeOnAMQPAndHTTP(t *testing.T) {
 	}
 }
 
+func TestAnExclusiveQueueIsClosedToOthersOverHTTPToo(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	a.must(`PUT /users/app {"password":"pw","tags":"management"}`, "PUT /queues/%2F/other",
+		`PUT /permissions/%2F/app {"configure":".*","write":".*","read":".*"}`)
+	check(t, second(a.Channel(t).QueueDeclare("mine", false, false, true, false, nil)))
+	a.publish("mine", "private")
+	for _, request := range []string{
+		"GET /harelane/queues/%2F/mine/messages", `POST /harelane/queues/%2F/mine/move {"destination":"other"}`,
+		"DELETE /queues/%2F/mine/contents", "DELETE /queues/%2F/mine", "POST /bindings/%2F/e/amq.fanout/q/mine",
+	} {
+		a.as("app", "pw").expect(request, http.StatusBadRequest, `{"error":"bad_request"}`)
+	}
+	a.expect("GET /harelane/queues/%2F/mine/messages", http.StatusOK, `{"items":[{"payload":"private"}]}`)
+}
+
 func TestWithdrawnRightsEndAConsumersConnection(t *testing.T) {
 	t.Parallel()
 	for _, request := range []string{
