@@ -26,7 +26,7 @@ func (r *route) follow(x *liveExchange, m Message, headers wire.RawTable) {
 	r.queues, r.replies, r.replied = r.queues[:0], r.replies[:0], false
 	r.pending = r.pending[:0]
 	r.addExchange(x)
-	for i := 0; i < len(r.pending); i++ {
+	for i := 0; i < len(r.pending); i++ { //nolint:intrange // It grows meanwhile.
 		x := r.pending[i]
 		x.in++
 		if x.Name == "" {
