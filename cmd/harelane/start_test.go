@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,4 +40,17 @@ func TestSettingsLeftInAnEnvFileAreNotIgnoredSilently(t *testing.T) {
 	printing := start("WEBHOOK_URL=")
 	printing.WaitOutput(`"ignored":["QUEUE"]`)
 	printing.WaitOutput("only printing")
+}
+
+func TestPasswordChangedAfterTheFirstStartAppliesAndKeepsTheJobs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	first := process.Harelane(t, s.env, "broker")
+	awaitHealthy(t, s.env, "broker")
+	harelane(t, s.env, "", "publish", "from-before").exits(0)
+	first.Stop()
+
+	up := process.Harelane(t, append(slices.Clone(s.env), "RABBIT_PASSWORD='changed'\r"), "up")
+	up.WaitOutput("from-before")
+	harelane(t, s.env, "", "publish", "x").exits(1, "refused the login", "RABBIT_PASSWORD")
 }
