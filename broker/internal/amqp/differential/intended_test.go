@@ -4,6 +4,7 @@ package differential
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/harelane/harelane/broker/internal/wire"
@@ -25,8 +26,9 @@ func (s *script) avoids(op operation) bool {
 		// Quorum queues support a prefetch that a channel's consumers share.
 		return s.quorum && m.Global
 	case *wire.BasicConsume:
-		// Quorum queues honour the exclusive flag.
-		return s.quorum && m.Exclusive
+		// Quorum queues honour the exclusive flag, and charge a new consumer's prefetch
+		// nothing for what a cancelled one of the same tag still holds.
+		return s.quorum && (m.Exclusive || len(s.side.actors[op.who].unacked) > 0)
 	case *wire.QueueDelete:
 		// Quorum queues support if-unused and if-empty.
 		return s.quorum && (m.IfUnused || m.IfEmpty)
@@ -40,6 +42,8 @@ func (s *script) avoids(op operation) bool {
 var (
 	inequivalentArgument = regexp.MustCompile(`(inequivalent arg) 'x-[\w-]+'`)
 	consumerCount        = regexp.MustCompile(`, \d+ consumers| ConsumerCount=\d+`)
+	messageCount         = regexp.MustCompile(` MessageCount=\d+`)
+	deathKeys            = regexp.MustCompile(`routing-keys:\[.*?\]`)
 	deliveryCount        = regexp.MustCompile(` Redelivered=true| x-delivery-count:\S+`)
 )
 
@@ -47,8 +51,16 @@ var (
 func (s *script) blur(item string) string {
 	// Of several inequivalent arguments, either broker may name any.
 	item = inequivalentArgument.ReplaceAllString(item, "$1")
+	// The routing key comes first in x-death, even if BCC repeats it.
+	item = deathKeys.ReplaceAllStringFunc(item, func(keys string) string {
+		return strings.Join(slices.Sorted(slices.Values(strings.Fields(strings.Trim(keys[len("routing-keys:"):], "[]")))), " ")
+	})
 	if !s.quorum {
 		return item
+	}
+	// A quorum queue's get-ok leaves out what has expired, as a classic one's does.
+	if strings.Contains(item, "basic.get-ok") {
+		item = messageCount.ReplaceAllString(item, "")
 	}
 	// A dead letter starts afresh in its new queue, and does not bring its delivery count along.
 	if strings.Contains(item, "x-death:") {
