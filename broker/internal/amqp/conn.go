@@ -68,7 +68,7 @@ func (s *Server) serve(socket net.Conn) {
 		node:     s.cfg.Node,
 		socket:   socket,
 		name:     fmt.Sprintf("%v -> %v", socket.RemoteAddr(), socket.LocalAddr()),
-		out:      newOutbox(s.cfg.Node, s.limits.unsent),
+		out:      newOutbox(s.cfg.Node, &s.limits),
 		frames:   wire.NewReader(socket, handshakeFrameMax),
 		channels: map[uint16]*channel{},
 	}

@@ -118,10 +118,7 @@ func TestTLSCarriesLargeMessages(t *testing.T) {
 	socket, err := tls.Dial("tcp", addr, certificate.ClientConfig())
 	must(t, err)
 	defer socket.Close()
-	raw, err := amqptest.Open(socket, amqptest.Login{})
-	must(t, err)
-	c, body := client{raw, t}, strings.Repeat("0123456789", 50_000)
-	c.call(1, &wire.ChannelOpen{})
+	c, body := b.open(socket, amqptest.Login{}), strings.Repeat("0123456789", 50_000)
 	c.declare("q", nil)
 	c.write(c.message("q", body))
 	if _, r := c.get("q"); string(r.Body) != body {

@@ -81,9 +81,25 @@ type client struct {
 
 func (b *broker) connect() client { return b.connectAs(amqptest.Login{}) }
 
-func (b *broker) connectAs(login amqptest.Login) client {
+func (b *broker) connectAs(login amqptest.Login) client { return b.open(b.socket(), login) }
+
+// connectByPipe leaves no buffer between client and server: each write is a
+// read of its own, and blocks until the other side takes it.
+func (b *broker) connectByPipe(login amqptest.Login) client {
+	near, far := net.Pipe()
+	b.t.Cleanup(func() { near.Close() })
+	b.admit(loopbackPipe{far})
+	return b.open(near, login)
+}
+
+// loopbackPipe lets guest log in over a pipe.
+type loopbackPipe struct{ net.Conn }
+
+func (loopbackPipe) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
+
+func (b *broker) open(socket net.Conn, login amqptest.Login) client {
 	b.t.Helper()
-	raw, err := amqptest.Open(b.socket(), login)
+	raw, err := amqptest.Open(socket, login)
 	must(b.t, err)
 	c := client{raw, b.t}
 	c.call(1, &wire.ChannelOpen{})

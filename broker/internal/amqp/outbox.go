@@ -18,7 +18,7 @@ const idleTick = 30 * time.Second
 // the vhost's events, and confirms as their messages reach the disk.
 type outbox struct {
 	node   *vhost.Node
-	limit  int
+	limits *limits
 	wakeUp chan struct{} // there may be something to write
 	room   chan struct{} // the writer has taken what was waiting
 	tick   *time.Ticker
@@ -36,10 +36,10 @@ type outbox struct {
 	cancelNotify bool
 }
 
-func newOutbox(node *vhost.Node, limit int) *outbox {
+func newOutbox(node *vhost.Node, limits *limits) *outbox {
 	return &outbox{
 		node:     node,
-		limit:    limit,
+		limits:   limits,
 		wakeUp:   make(chan struct{}, 1),
 		room:     make(chan struct{}, 1),
 		tick:     time.NewTicker(idleTick),
@@ -197,10 +197,13 @@ func (o *outbox) encode(ch *channel, event *vhost.Event) {
 }
 
 // awaitRoom holds the reader back while the client leaves too much unread.
+// Heartbeats go unseen meanwhile, so the wait has a limit of its own.
 func (o *outbox) awaitRoom(ctx context.Context) error {
-	for o.unsent() > o.limit {
+	for o.unsent() > o.limits.unsent {
 		select {
 		case <-o.room:
+		case <-time.After(o.limits.unread):
+			return faultf(wire.ResourceError, "the client has not read its answers for %v", o.limits.unread)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -106,20 +105,13 @@ func TestSmallestFrameSizeCarriesALargeMessage(t *testing.T) {
 	}
 }
 
-// A pipe delivers each write as a read of its own, so frames are cut exactly
-// where the test cuts them.
 func TestMessagesSurviveAnyInterleavingAndAnyCutsBetweenReads(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
-	near, far := net.Pipe()
-	defer near.Close()
-	b.admit(loopbackPipe{far})
-	raw, err := amqptest.Open(near, amqptest.Login{FrameMax: wire.MinFrameMax})
-	must(t, err)
-	c := client{raw, t}
+	c := startBroker(t).connectByPipe(amqptest.Login{FrameMax: wire.MinFrameMax})
 	const channels = 3
-	for channel := uint16(1); channel <= channels; channel++ {
-		c.call(channel, &wire.ChannelOpen{})
+	c.call(2, &wire.ChannelOpen{})
+	c.call(3, &wire.ChannelOpen{})
+	for channel := 1; channel <= channels; channel++ {
 		c.declare(fmt.Sprint("q", channel), nil)
 	}
 	rapid.Check(t, func(rt *rapid.T) {
@@ -162,11 +154,6 @@ func interleave(t *rapid.T, streams [][]byte) (mixed []byte) {
 	}
 	return mixed
 }
-
-// loopbackPipe lets guest log in over a pipe.
-type loopbackPipe struct{ net.Conn }
-
-func (loopbackPipe) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
 
 func TestLowDiskBlocksPublishersAndNotConsumers(t *testing.T) {
 	t.Parallel()
@@ -224,19 +211,12 @@ func TestStalledUploadGivesWayToAWaitingPublisher(t *testing.T) {
 	stalled.expectConnectionClose(wire.ResourceError, "while other publishers waited")
 }
 
-func TestClientThatDoesNotReadIsReadNoMore(t *testing.T) {
+func TestClientThatDoesNotReadIsReadNoMoreAndThenDropped(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t, func(l *limits) { l.unsent, l.goodbye = 64<<10, time.Millisecond })
-	near, far := net.Pipe()
-	defer near.Close()
-	b.admit(loopbackPipe{far})
-	raw, err := amqptest.Open(near, amqptest.Login{})
-	must(t, err)
-	deaf := client{raw, t}
-	deaf.call(1, &wire.ChannelOpen{})
+	b := startBroker(t, func(l *limits) { l.unsent, l.unread, l.goodbye = 64<<10, 50*time.Millisecond, time.Millisecond })
+	deaf := b.connectByPipe(amqptest.Login{})
 	returned := deaf.Message(1, wire.BasicPublish{Mandatory: true}, wire.Properties{}, make([]byte, 1000))
-	must(t, near.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
-	if n, err := near.Write(bytes.Repeat(returned, 10_000)); err == nil || n > 2<<20 {
+	if n, err := deaf.Socket.Write(bytes.Repeat(returned, 10_000)); !errors.Is(err, io.ErrClosedPipe) || n > 2<<20 {
 		t.Fatalf("the broker took %d bytes that it could not return: %v", n, err)
 	}
 	b.connect().roundTrip()
@@ -245,13 +225,7 @@ func TestClientThatDoesNotReadIsReadNoMore(t *testing.T) {
 func TestStalledConsumerLeavesTheBacklogToOthers(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t)
-	near, far := net.Pipe()
-	defer near.Close()
-	b.admit(loopbackPipe{far})
-	raw, err := amqptest.Open(near, amqptest.Login{})
-	must(t, err)
-	stalled, c := client{raw, t}, b.connect()
-	stalled.call(1, &wire.ChannelOpen{})
+	stalled, c := b.connectByPipe(amqptest.Login{}), b.connect()
 	stalled.declare("q", nil)
 	stalled.call(1, &wire.BasicConsume{Queue: "q"})
 	c.write(bytes.Repeat(c.message("q", strings.Repeat("x", 10_000)), 500))
@@ -282,7 +256,7 @@ func TestConsumerAdvancesWhilePublishingIsSaturated(t *testing.T) {
 		consumer.send(1, &wire.BasicAck{DeliveryTag: m.DeliveryTag})
 	}
 	stop.Store(true)
-	if err := <-flooded; err != nil && !errors.Is(err, io.EOF) {
+	if err := <-flooded; err != nil {
 		t.Fatal(err)
 	}
 }

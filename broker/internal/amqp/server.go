@@ -36,6 +36,7 @@ type limits struct {
 	handshake   time.Duration // from accepting to connection.open-ok
 	goodbye     time.Duration // from connection.close to hanging up
 	unsent      int           // bytes of answers that a client may leave unread before it is read no more
+	unread      time.Duration // how long it may then go on not reading
 	incomplete  int           // bytes of messages that one connection may have begun and not finished
 	uploads     int64         // bytes of large messages that all connections may be sending
 	slowUpload  time.Duration // how long one may take while others wait for their turn
@@ -47,6 +48,7 @@ func defaultLimits() limits {
 		handshake:   10 * time.Second,
 		goodbye:     2 * time.Second,
 		unsent:      8 << 20,
+		unread:      2 * time.Minute,
 		incomplete:  8 * (vhost.MaxMessageSize + frameMax),
 		uploads:     16 * vhost.MaxMessageSize,
 		slowUpload:  10 * time.Second,

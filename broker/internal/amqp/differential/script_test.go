@@ -331,7 +331,8 @@ func (s *script) properties(publish *wire.BasicPublish) wire.Properties {
 }
 
 func (s *script) settle(who int) wire.Method {
-	tag, multiple := uint64(99), s.chance(4)
+	var tag uint64
+	multiple := s.chance(4)
 	switch unacked := s.side.actors[who].unacked; {
 	case s.chance(50):
 		tag = pick[uint64](s, 0, 1, 99)
