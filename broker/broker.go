@@ -118,6 +118,7 @@ func (b *Broker) listen() error {
 func (b *Broker) serveAMQP() error {
 	server := amqp.NewServer(amqp.Config{Node: b.node, Access: b.users, Logger: b.cfg.Logger, Version: b.cfg.Version})
 	b.closers = append(b.closers, func() error {
+		b.node.Stopping()
 		server.Close()
 		return nil
 	})

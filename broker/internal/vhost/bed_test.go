@@ -59,6 +59,7 @@ func (b *bed) start() {
 }
 
 func (b *bed) stop() {
+	b.node.Stopping()
 	b.client.Close()
 	b.ok(b.node.Close())
 }

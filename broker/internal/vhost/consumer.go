@@ -102,7 +102,7 @@ func (c *consumer) remove() {
 	q.touch()
 	switch {
 	case q.consumers.len() == 0:
-		if q.active = nil; q.AutoDelete {
+		if q.active = nil; q.AutoDelete && !q.node.stopping {
 			q.delete()
 		}
 	case q.active == c && !q.deleted:

@@ -59,6 +59,7 @@ type Node struct {
 
 	// The store's mutex guards the rest.
 	now         int64 // Unix milliseconds, as of taking the lock
+	stopping    bool
 	closed      bool
 	vhosts      map[string]*VHost
 	clients     map[*Client]struct{}
@@ -101,6 +102,14 @@ func Open(cfg Config) (*Node, error) {
 	}
 	n.watcher.Go(n.watch)
 	return n, nil
+}
+
+// Stopping says that the clients are about to be closed for a shutdown. That is not their doing, so
+// it deletes no auto-delete queue, and does not count against any delivery limit.
+func (n *Node) Stopping() {
+	n.lock()
+	defer n.unlock()
+	n.stopping = true
 }
 
 // Close stops the node and its store. Close the clients first.

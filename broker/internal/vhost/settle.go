@@ -76,7 +76,7 @@ func (s *Session) settle(d delivery, action Action) {
 }
 
 func (q *liveQueue) requeue(h queue.Held) {
-	if q.quorum {
+	if q.quorum && !q.node.stopping {
 		h.CountReturn()
 		if limit := q.rules.DeliveryLimit; limit != queue.None && int64(h.Returns()) > limit {
 			q.kill(h, deliveryLimit)

@@ -171,3 +171,18 @@ func TestLargeHeadsOfSeveralPrioritiesAreReadOnceAndExpire(t *testing.T) {
 		b.holds("due", largerThanTheCache)
 	})
 }
+
+func TestAShutdownCostsAConsumerNothing(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("limited", wire.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(0)})
+		_, err := b.vhost.DeclareQueue(b.client, QueueSpec{Name: "passing", Durable: true, AutoDelete: true})
+		b.ok(err)
+		for _, name := range []string{"limited", "passing"} {
+			b.fill(name, 1)
+			b.consume(name, name, nil)
+		}
+		b.restart()
+		b.holds("limited", "0")
+		b.holds("passing", "0")
+	})
+}
