@@ -45,6 +45,8 @@ linters:
   settings:
     gocritic:
       disabled-checks: [ifElseChain, exitAfterDefer]
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true
