@@ -78,7 +78,7 @@ func checkInterpreter(path string) error {
 // this process or its env file.
 func withoutSecrets(env []string) []string {
 	secrets := append(service.SecretNames(&Config{}),
-		"API_KEYS", "API_KEYS_FILE", "TLS_KEY_FILE", "RABBIT_MANAGEMENT_URL", "RABBIT_MANAGEMENT_URL_FILE")
+		"API_KEYS", "API_KEYS_FILE", "MIGRATE_TO", "MIGRATE_TO_FILE", "TLS_KEY_FILE", "RABBIT_MANAGEMENT_URL", "RABBIT_MANAGEMENT_URL_FILE")
 	return slices.DeleteFunc(env, func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(secrets, name)

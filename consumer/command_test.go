@@ -33,7 +33,7 @@ func TestCommandGetsTheMessageAndAnswers(t *testing.T) {
 }
 
 func TestCommandSeesNoSecretOfHarelane(t *testing.T) {
-	for _, name := range []string{"RABBIT_PASSWORD", "RABBIT_URL", "API_KEYS", "WEBHOOK_SECRET", "WEBHOOK_HEADERS", "WEBHOOK_URL"} {
+	for _, name := range []string{"RABBIT_PASSWORD", "RABBIT_URL", "API_KEYS", "MIGRATE_TO", "WEBHOOK_SECRET", "WEBHOOK_HEADERS", "WEBHOOK_URL"} {
 		t.Setenv(name, "s3cret")
 		t.Setenv(name+"_FILE", "s3cret")
 	}

@@ -29,7 +29,7 @@ type Config struct {
 	RetryDelays    Delays        `env:"RETRY_DELAYS" envDefault:"1s,10s,1m,10m,1h,6h"`
 	RateLimit      Rate          `env:"RATE_LIMIT" min:"0"`
 	// ShutdownTimeout is the time that running handlers get after a stop.
-	ShutdownTimeout time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s" min:"0s"`
+	ShutdownTimeout time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s" min:"1ms"`
 
 	// Addr, if set, serves /healthz, /readyz and /metrics.
 	Addr string `env:"CONSUMER_ADDR"`

@@ -38,7 +38,7 @@ func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
 	const target = "WEBHOOK_URL=http://127.0.0.1/;"
 	for _, variables := range []string{
 		"WORKERS=0", "PREFETCH=many", "PREFETCH=70000", "RETRY_DELAYS=1s 10s", "RETRY_DELAYS=31d", "RETRY_DELAYS=,",
-		"RATE_LIMIT=-1", "RATE_LIMIT=5/0", "QUEUE=tasks.dead", "HANDLER_TIMEOUT=long", "CONSUMER_ADDR=nowhere",
+		"RATE_LIMIT=-1", "RATE_LIMIT=5/0", "QUEUE=tasks.dead", "HANDLER_TIMEOUT=long", "SHUTDOWN_TIMEOUT=0", "CONSUMER_ADDR=nowhere",
 		"WEBHOOK_URL=example/s3cret", "WEBHOOK_SECRET=s3cret", target + "WEBHOOK_SECRET=s3cret!", target + "WEBHOOK_HEADERS=Bearer s3cret",
 	} {
 		list := strings.Split(variables, ";")

@@ -10,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/pkg/message"
 )
 
@@ -134,7 +135,11 @@ func TestAMessageStaysUntilItsCopyIsConfirmed(t *testing.T) {
 
 func TestHeadersThatFillAFrameCannotWedgeTheQueue(t *testing.T) {
 	r := newRig(t)
-	r.publishRaw(tasks, amqp.Publishing{MessageId: "wide", Headers: amqp.Table{"wide": strings.Repeat("x", 130_000), "small": "kept"}})
+	nearLimit := 122_500
+	if testbed.OnRabbitMQ() {
+		nearLimit = 130_000
+	}
+	r.publishRaw(tasks, amqp.Publishing{MessageId: "wide", Headers: amqp.Table{"wide": strings.Repeat("x", nearLimit), "small": "kept"}})
 	r.run(r.config(), func(context.Context, *Message) error { return errors.New(strings.Repeat("e", maxReason)) })
 	dead := r.deadLetter()
 	equal(t, "the small header", dead.Text("small"), "kept")
