@@ -2,10 +2,10 @@
 ARG BASE=alpine:3
 FROM $BASE
 # One static file, which runs on any Linux image.
-COPY --from=harelane /harelane /usr/local/bin/harelane
-COPY count-words.sh /usr/local/bin/
+COPY --from=harelane /harelane /harelane
+COPY count-words.sh /
 USER 65532:65532
 ENV CONSUMER_ADDR=:8081
-HEALTHCHECK --interval=5s --start-period=30s CMD ["harelane", "health"]
-ENTRYPOINT ["harelane"]
-CMD ["consumer", "--", "count-words.sh"]
+HEALTHCHECK --interval=5s --start-period=30s CMD ["/harelane", "health"]
+ENTRYPOINT ["/harelane"]
+CMD ["consumer", "--", "/count-words.sh"]

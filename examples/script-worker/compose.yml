@@ -11,4 +11,4 @@ services:
       context: examples/script-worker
       args:
         BASE: ${WORKER_BASE:-alpine:3}
-    command: [consumer, --, count-words.sh]
+    command: [consumer, --, /count-words.sh]
