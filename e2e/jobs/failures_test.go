@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +18,9 @@ import (
 	"github.com/harelane/harelane/e2e/internal/ledger"
 	"github.com/harelane/harelane/e2e/internal/pair"
 	"github.com/harelane/harelane/internal/testbed"
+	"github.com/harelane/harelane/internal/testbed/loopback"
 	"github.com/harelane/harelane/internal/testbed/process"
+	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 	"github.com/harelane/harelane/internal/testbed/wait"
 	"github.com/harelane/harelane/pkg/message"
 )
@@ -130,5 +134,37 @@ func TestOnlyTheMessagesThatKillTheirConsumerBecomeDeadLetters(t *testing.T) {
 	t.Logf("the consumer died %d times", deaths)
 	if got := strings.Join(dead, ", "); got != "20 poison, 130 poison" {
 		t.Errorf("the dead letters are: %s", got)
+	}
+}
+
+func TestAJobThatKillsTheBrokerWithItsWorkerBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
+	if testbed.OnRabbitMQ() {
+		t.Skip("only the bundled broker shares a process with the consumer")
+	}
+	broker := rabbitmq.Endpoint{AMQPAddr: loopback.Addr(), User: "guest", Password: "guest", VHost: "/"}
+	addr := loopback.Addr()
+	env := []string{
+		"BROKER_DATA_DIR=" + t.TempDir(), "BROKER_AMQP_ADDR=" + broker.AMQPAddr, "PUBLISHER_ADDR=" + addr,
+		"BROKER_HTTP_ADDR=127.0.0.1:0", "BROKER_METRICS_ADDR=127.0.0.1:0",
+	}
+	armed := filepath.Join(t.TempDir(), "armed") // The job must not strike before its 202.
+	up := process.Harelane(t, env, "up", "--", "sh", "-c", `until [ -e "$0" ]; do sleep 0.01; done; kill -9 $PPID`, armed)
+	up.WaitReady("http://" + addr + "/readyz")
+	accepted(t, "http://"+addr+"/publish", "fatal", nil)
+	if err := os.WriteFile(armed, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wait.Within(t, 3*wait.Patience, "the job to be given up", func() bool {
+		if up.Exited() {
+			up.Start()
+		}
+		return strings.Contains(up.Output(), "now a dead letter")
+	})
+	up.Kill()
+	process.Harelane(t, env, "up").WaitReady("http://" + addr + "/readyz")
+	letters := drain(t, broker.Channel(t), "tasks.dead")
+	if len(letters) == 0 || letters[0].Headers[message.HeaderDeadReason] != "poison" {
+		t.Errorf("the dead letters are %v", letters)
 	}
 }

@@ -56,6 +56,9 @@ func (p Place) Returns() int { return p.lane.stored.Returns(p.seq) }
 // CountReturn charges the message with a delivery that came back.
 func (p Place) CountReturn() { p.lane.stored.CountReturn(p.seq) }
 
+// Lend notes a repeated delivery, which counts as come back if the broker crashes during it.
+func (p Place) Lend() { p.lane.stored.Lend(p.seq) }
+
 // Held is a message that is still stored but no longer ready. It ends with Remove or Return.
 type Held struct {
 	Place

@@ -60,27 +60,6 @@ func (l *Lane) Seen(seq uint64) bool { return seq < l.seen }
 // MarkSeen notes a delivery.
 func (l *Lane) MarkSeen(seq uint64) { l.seen = max(l.seen, seq+1) }
 
-// Returns is how often CountReturn was called for seq.
-func (l *Lane) Returns(seq uint64) int { return int(l.returns[seq]) }
-
-// CountReturn notes that a delivery came back.
-func (l *Lane) CountReturn(seq uint64) {
-	if l.countReturn(seq) && l.durable {
-		l.store.open.record(opReturn, l.id, seq)
-	}
-}
-
-func (l *Lane) countReturn(seq uint64) bool {
-	if !l.live.has(seq) {
-		return false
-	}
-	if l.returns == nil {
-		l.returns = map[uint64]uint32{}
-	}
-	l.returns[seq]++
-	return true
-}
-
 // Append adds a message, which the lane keeps.
 func (l *Lane) Append(m Message) {
 	if l.durable {
@@ -99,8 +78,11 @@ func (l *Lane) append(m Message) {
 }
 
 // Remove deletes a message, whose body has size bytes. The record is written lazily, since losing
-// it only means a redelivery.
+// it only means a redelivery, unless the message is one that came back before.
 func (l *Lane) Remove(seq uint64, size int) {
+	if len(l.returns) > 0 && l.returns[seq] != 0 && l.durable {
+		l.store.urgent = true
+	}
 	if l.remove(seq, int64(size)) && l.durable {
 		l.store.open.record(opRemove, l.id, seq, uint64(size))
 	}

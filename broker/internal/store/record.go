@@ -16,6 +16,7 @@ const (
 	opDrop     = 6 // lane
 	opPut      = 7 // key bytes, value bytes
 	opDelete   = 8 // key bytes
+	opLend     = 9 // lane, seq
 )
 
 // copyLimit is the size from which a batch refers to a message instead of copying it under the lock.
@@ -111,7 +112,7 @@ func decodeBatch(payload []byte, apply func(*record) bool) bool {
 			r.op, d.bad = opAppend, d.bad || !r.message.wellFormed()
 		case opRemove, opTruncate:
 			r.lane, r.seq, r.size = d.number(), d.number(), int64(d.number())
-		case opReturn:
+		case opReturn, opLend:
 			r.lane, r.seq = d.number(), d.number()
 		case opDrop:
 			r.lane = d.number()
@@ -143,8 +144,8 @@ func (s *Store) apply(r *record) bool {
 		lane.append(r.message)
 	case opRemove:
 		return lane.remove(r.seq, r.size)
-	case opReturn:
-		return lane.countReturn(r.seq)
+	case opReturn, opLend:
+		return lane.changeReturns(byte(r.op), r.seq)
 	case opTruncate:
 		return lane.truncate(r.seq, r.size)
 	case opDrop:

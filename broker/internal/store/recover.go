@@ -148,10 +148,8 @@ func (s *Store) load(names []string) error {
 	if err != nil {
 		return err
 	}
-	if replayed || !m.clean {
-		for _, l := range s.lanes {
-			l.seen = l.Next() // Deliveries are not logged, and may run ahead of the sync.
-		}
+	for _, l := range s.lanes {
+		l.recall(replayed || !m.clean)
 	}
 	return s.tidy(names)
 }

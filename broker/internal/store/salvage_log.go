@@ -114,11 +114,8 @@ func (w *wreck) apply(r *record) bool {
 		w.live.next = max(w.live.next, r.seq+1)
 		w.live.remove(r.seq)
 		delete(w.logged, r.seq)
-	case opReturn:
-		if w.returns == nil {
-			w.returns = map[uint64]uint32{}
-		}
-		w.returns[r.seq]++
+	case opReturn, opLend:
+		w.changeReturns(byte(r.op), r.seq)
 	case opTruncate:
 		fits = w.live.floor <= r.seq && r.seq <= w.live.next
 		w.live.next = max(w.live.next, r.seq)

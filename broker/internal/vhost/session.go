@@ -166,6 +166,7 @@ func (s *Session) deliver(q *liveQueue, c *consumer, noAck bool, p queue.Place, 
 	if e.Redelivered && q.quorum {
 		// A count of 0, after a restart, replaces any that the publisher sent along.
 		e.Message = withHeader(m, "x-delivery-count", int64(p.Returns()))
+		p.Lend()
 	}
 	p.MarkSeen()
 	held := p.Take(m)
