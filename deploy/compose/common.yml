@@ -16,9 +16,9 @@ services:
       - ./rabbitmq/enabled_plugins:/etc/rabbitmq/enabled_plugins:ro
       - ./rabbitmq/node.conf:/etc/rabbitmq/conf.d/20-node.conf:ro
     healthcheck:
-      test: [CMD, rabbitmq-diagnostics, -q, check_port_listener, "5672"]
-      interval: 15s
-      timeout: 30s
+      # A ready node listens on 5672 (hex 1628). rabbitmq-diagnostics would boot an Erlang VM for each check.
+      test: [CMD, grep, -qs, ":1628 0*:0000 0A", /proc/net/tcp6, /proc/net/tcp]
+      interval: 3s
       start_period: 5m
 
   publisher:
