@@ -32,7 +32,7 @@ type liveBinding struct {
 func (v *VHost) Bind(by *Client, binding Binding) error {
 	v.node.lock()
 	defer v.node.unlock()
-	b, err := v.resolveBinding(by, binding)
+	b, err := v.resolveBinding(binding)
 	if err != nil {
 		return err
 	}
@@ -42,8 +42,8 @@ func (v *VHost) Bind(by *Client, binding Binding) error {
 	if err := exchange.CheckBinding(b.source.Kind, b.Args); err != nil {
 		return &Error{PreconditionFailed, err.Error()}
 	}
-	if b.source.bindings[b.id] != nil {
-		return nil
+	if err := b.checkOwner(by); err != nil || b.source.bindings[b.id] != nil {
+		return err
 	}
 	if b.attach(); b.durable() {
 		v.node.save(b)
@@ -55,7 +55,7 @@ func (v *VHost) Bind(by *Client, binding Binding) error {
 func (v *VHost) Unbind(by *Client, binding Binding) error {
 	v.node.lock()
 	defer v.node.unlock()
-	b, err := v.resolveBinding(nil, binding)
+	b, err := v.resolveBinding(binding)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Kind == NotFound {
 		return nil
 	} else if err != nil {
@@ -64,16 +64,14 @@ func (v *VHost) Unbind(by *Client, binding Binding) error {
 	if b = b.source.bindings[b.id]; b == nil {
 		return nil
 	}
-	if !b.ToExchange {
-		if err := b.id.queue.checkOwner(by); err != nil {
-			return err
-		}
+	if err := b.checkOwner(by); err != nil {
+		return err
 	}
 	b.remove()
 	return nil
 }
 
-func (v *VHost) resolveBinding(by *Client, binding Binding) (b *liveBinding, err error) {
+func (v *VHost) resolveBinding(binding Binding) (b *liveBinding, err error) {
 	binding.Source, binding.Destination = cleanName(binding.Source), cleanName(binding.Destination)
 	if binding.Source == "" || binding.ToExchange && binding.Destination == "" {
 		return nil, errDefaultExchange
@@ -85,9 +83,17 @@ func (v *VHost) resolveBinding(by *Client, binding Binding) (b *liveBinding, err
 	if b.ToExchange {
 		b.id.exchange, err = v.findExchange(b.Destination)
 	} else {
-		b.id.queue, err = v.findQueue(by, b.Destination)
+		b.id.queue, err = v.findQueue(nil, b.Destination)
 	}
 	return b, err
+}
+
+// checkOwner refuses a change to the bindings of another client's exclusive queue.
+func (b *liveBinding) checkOwner(by *Client) error {
+	if b.ToExchange {
+		return nil
+	}
+	return b.id.queue.checkOwner(by)
 }
 
 func (b *liveBinding) durable() bool {

@@ -157,7 +157,7 @@ func (n *Node) restoreOne(prefix string, t wire.Table) error {
 		q.salt = uint64(field[int64](t, "salt"))
 		q.wakeAt(n.now) // Its head may have expired; reading that need not delay the start.
 	case bindingPrefix:
-		b, err := v.resolveBinding(nil, Binding{
+		b, err := v.resolveBinding(Binding{
 			Source: field[string](t, "source"), Destination: field[string](t, "destination"),
 			ToExchange: field[bool](t, "to_exchange"), Key: field[string](t, "key"), Args: args,
 		})
