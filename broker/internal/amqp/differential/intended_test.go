@@ -26,6 +26,10 @@ func (s *script) avoids(op operation) bool {
 		// Quorum queues support a prefetch that a channel's consumers share.
 		return s.quorum && m.Global
 	case *wire.BasicConsume:
+		// A no-ack consumer is not held up when others have used the channel's shared prefetch.
+		if m.NoAck && len(s.side.actors[op.who].unacked) > 0 {
+			return true
+		}
 		// Quorum queues honour the exclusive flag, and charge a new consumer's prefetch
 		// nothing for what a cancelled one of the same tag still holds.
 		return s.quorum && (m.Exclusive || len(s.side.actors[op.who].unacked) > 0)
