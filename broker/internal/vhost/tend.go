@@ -58,6 +58,9 @@ func (q *liveQueue) step() (cold queue.Place) {
 		}
 		q.wakeAt(at)
 	}
+	if q.quorum && q.overLimit() {
+		q.dispatch(nil) // As in RabbitMQ, a waiting consumer gets what was requeued before the limit drops it.
+	}
 	for _, lacked := range [...]queue.Place{q.trim(), q.dispatch(nil), q.expire(), q.bury()} {
 		if lacked != noPlace {
 			return lacked

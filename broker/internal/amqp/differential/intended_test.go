@@ -23,11 +23,13 @@ func (s *script) avoids(op operation) bool {
 		// Quorum queues have 32 strict priorities, and not two weighted ones.
 		return s.quorum && op.properties.Has(wire.FlagPriority)
 	case *wire.BasicQos:
-		// Quorum queues support a prefetch that a channel's consumers share.
-		return s.quorum && m.Global
+		// Quorum queues support a prefetch that a channel's consumers share, and no-ack consumers ignore it.
+		// Nor is it charged for what basic.get fetched before it was set.
+		a := s.side.actors[op.who]
+		return m.Global && (s.quorum || a.consumer == noAckTag || len(a.unacked) > 0)
 	case *wire.BasicConsume:
-		// A no-ack consumer is not held up when others have used the channel's shared prefetch.
-		if m.NoAck && len(s.side.actors[op.who].unacked) > 0 {
+		// A no-ack consumer is never held up by its channel's shared prefetch.
+		if m.NoAck && s.side.actors[op.who].sharing {
 			return true
 		}
 		// Quorum queues honour the exclusive flag, and charge a new consumer's prefetch

@@ -53,6 +53,7 @@ type actor struct {
 type channelState struct {
 	unacked     []uint64
 	consumer    string // its tag, while there is one
+	sharing     bool   // it has a prefetch for the whole channel
 	confirming  bool
 	transacted  bool
 	unconfirmed int
@@ -159,6 +160,9 @@ func (s *side) perform(op operation) {
 		if answer := s.call(op.who, workChannel, m); answer != nil {
 			s.record(op.who, amqptest.Received{Method: answer})
 		}
+	case *wire.BasicQos:
+		a.sharing = m.Global
+		s.send(op.who, workChannel, m)
 	case *wire.QueueDeclare:
 		if name := strings.TrimSpace(m.Queue); slices.Contains(queueNames, name) {
 			s.watched[name] = s.visible[name]
