@@ -41,6 +41,9 @@ type entry struct {
 	accepted, handled, dead bool
 }
 
+// stallLimit outlasts the three minutes after which RabbitMQ retries an unconfirmed dead letter.
+const stallLimit = 4 * time.Minute
+
 var idSeed = maphash.MakeSeed()
 
 // Issue numbers a job that is about to be sent.
@@ -137,7 +140,7 @@ func (l *Ledger) Totals() Totals {
 func (l *Ledger) Settle(t testing.TB) Totals {
 	t.Helper()
 	for missing := l.Totals().Missing; missing > 0; missing = l.Totals().Missing {
-		if !wait.Poll(2*wait.Patience, func() bool { return l.Totals().Missing < missing }) {
+		if !wait.Poll(stallLimit, func() bool { return l.Totals().Missing < missing }) {
 			break
 		}
 	}
