@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"syscall"
@@ -60,13 +60,13 @@ func (s *stage) cpuTimes() map[string]time.Duration {
 
 // describeMachine returns a sentence about the processor, and the disk under dir.
 func describeMachine(dir string) (string, error) {
-	fs, err := procfs.NewDefaultFS()
+	cpus, err := os.ReadFile("/proc/cpuinfo")
 	if err != nil {
 		return "", fmt.Errorf("the benchmark needs Linux: %w", err)
 	}
 	model := runtime.GOARCH
-	if cpus, err := fs.CPUInfo(); err == nil && len(cpus) > 0 {
-		model = cmp.Or(cpus[0].ModelName, model)
+	if name := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(cpus); name != nil {
+		model = string(name[1])
 	}
 	syncs, err := syncTimes(dir)
 	if err != nil {
