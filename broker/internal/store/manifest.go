@@ -154,7 +154,7 @@ func (s *Store) writeManifest(m *manifest) error {
 	if err != nil {
 		return err
 	}
-	defer f.Close() //nolint:errcheck // Sync reports what matters.
+	defer f.Close()
 	encoded := m.encode()
 	for _, offset := range []int{0, len(encoded)} {
 		if _, err := f.WriteAt(encoded, int64(offset)); err != nil {
@@ -179,7 +179,7 @@ func (s *Store) manifestBytes() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() //nolint:errcheck // It was only read.
+	defer f.Close()
 	size, err := f.Size()
 	if err != nil {
 		return nil, err

@@ -90,7 +90,7 @@ func (s *Store) resizeReserve(size int64) error {
 		s.reserved = 0 // Somebody may have deleted it to make room.
 		return err
 	}
-	defer f.Close() //nolint:errcheck // It holds no data.
+	defer f.Close()
 	if size < s.reserved {
 		s.reserved = size
 		return f.Truncate(size)
