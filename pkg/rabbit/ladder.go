@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -149,7 +150,7 @@ func (l *link) declareWay(ctx context.Context, p *Publishing) ([]hop, error) {
 	for try := 1; ; try++ {
 		hops := hopsFor(p, time.Until(p.Due))
 		var total time.Duration
-		for _, h := range hops {
+		for _, h := range slices.Backward(hops) { // RabbitMQ warns of a queue whose exchange comes later.
 			total += h.ttl
 			if err := l.declare(ctx, "hop "+h.from+" "+h.queue, trustLadder, func() error { return l.declareHop(h) }); err != nil {
 				return nil, err
