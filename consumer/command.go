@@ -86,12 +86,17 @@ func withoutSecrets(env []string) []string {
 }
 
 func (c *command) handle(ctx context.Context, m *Message) error {
+	input, err := inputOf(m.Body)
+	if err != nil {
+		return Unavailable(fmt.Errorf("prepare the command's input: %w", err))
+	}
+	defer input.Close()
 	var output replyBuffer
 	var complaint tailBuffer
 	cmd := exec.CommandContext(ctx, c.path)
 	cmd.Args = c.args
 	cmd.Env = slices.Concat(c.env, environmentOf(m))
-	cmd.Stdin = bytes.NewReader(m.Body)
+	cmd.Stdin = input
 	cmd.Stdout = c.stdout
 	if m.wantsReply {
 		cmd.Stdout = &output
@@ -106,7 +111,7 @@ func (c *command) handle(ctx context.Context, m *Message) error {
 	} else if err != nil {
 		return Unavailable(fmt.Errorf("start the command: %w", err))
 	}
-	err := cmd.Wait()
+	err = cmd.Wait()
 	if ctx.Err() != nil {
 		killGroup(cmd.Process.Pid)
 	}
@@ -122,6 +127,19 @@ func (c *command) handle(ctx context.Context, m *Message) error {
 		return Permanent(err)
 	}
 	return err
+}
+
+// inputOf returns a file that holds the whole body. A pipe would end early if the consumer were
+// killed, and the command would act on part of its job.
+func inputOf(body []byte) (*os.File, error) {
+	file, err := namelessFile()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteAt(body, 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // killGroup ends what is left of a process group. As process 1 of a container

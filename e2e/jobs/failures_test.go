@@ -124,6 +124,9 @@ func TestOnlyTheMessagesThatKillTheirConsumerBecomeDeadLetters(t *testing.T) {
 		}
 		done := slices.Compact(slices.Sorted(slices.Values(consumer.Stdout())))
 		dead := depth(t, channel, "tasks.dead")
+		if len(done) > 198 {
+			t.Fatalf("a command ran on part of its body; the first lines are %q", done[:3])
+		}
 		return len(done) == 198 && dead == 2 || dead > 2
 	})
 	consumer.Stop()
