@@ -216,8 +216,12 @@ func TestClientThatDoesNotReadIsReadNoMoreAndThenDropped(t *testing.T) {
 	b := startBroker(t, func(l *limits) { l.unsent, l.unread, l.goodbye = 64<<10, 50*time.Millisecond, time.Millisecond })
 	deaf := b.connectByPipe(amqptest.Login{})
 	returned := deaf.Message(1, wire.BasicPublish{Mandatory: true}, wire.Properties{}, make([]byte, 1000))
-	if n, err := deaf.Socket.Write(bytes.Repeat(returned, 10_000)); !errors.Is(err, io.ErrClosedPipe) || n > 2<<20 {
-		t.Fatalf("the broker took %d bytes that it could not return: %v", n, err)
+	var err error
+	for burst := bytes.Repeat(returned, 1000); err == nil; {
+		_, err = deaf.Socket.Write(burst)
+	}
+	if taken := b.cfg.Node.Status().Published; !errors.Is(err, io.ErrClosedPipe) || taken > 2000 {
+		t.Fatalf("the broker took %d messages that it could not return: %v", taken, err)
 	}
 	b.connect().roundTrip()
 }
