@@ -37,7 +37,7 @@ test-race:
 	go test -race ./...
 
 test-rabbitmq:
-	HARELANE_TEST_BROKER=rabbitmq $(WITH_RABBITMQ) go test -count=1 $(EITHER_BROKER)
+	HARELANE_TEST_BROKER=rabbitmq $(WITH_RABBITMQ) go test -count=1 -short $(EITHER_BROKER)
 
 test-peers:
 	$(WITH_RABBITMQ) .ci/tagged peers
@@ -48,6 +48,7 @@ test-compose:
 test-full:
 	.ci/install --full
 	.ci/tools .ci/docker .ci/tagged full -p 1 -v -timeout=1h
+	HARELANE_TEST_BROKER=rabbitmq $(WITH_RABBITMQ) go test -count=1 -v ./e2e/jobs -run EveryJobEnds
 
 soak:
 	$(SOAK)

@@ -63,6 +63,9 @@ func (f *fickleTarget) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func TestEveryJobEndsWhileItsTargetFailsAndServicesAreKilled(t *testing.T) {
 	t.Parallel()
+	if testbed.OnRabbitMQ() && testing.Short() {
+		t.Skip("after a kill, RabbitMQ can take minutes to move waiting messages on")
+	}
 	var book ledger.Ledger
 	target := httptest.NewServer(&fickleTarget{t: t, book: &book, failed: map[string]int{}})
 	t.Cleanup(target.Close)
@@ -73,11 +76,10 @@ func TestEveryJobEndsWhileItsTargetFailsAndServicesAreKilled(t *testing.T) {
 
 	load := book.Start(t, ledger.Plan{URLs: []string{publisher.URL}, Rate: 500, Kinds: []ledger.Kind{ledger.Plain, ledger.Keyed}, Seed: 5})
 	if testbed.OnRabbitMQ() {
-		// RabbitMQ can lose track of a quorum queue that was declared just before a kill
-		// (rabbitmq-server issue 15725). A dead letter shows that all have been declared.
+		publisher.DeclareDelaySteps(t, broker.Endpoint)
 		channel := broker.Channel(t)
 		wait.Until(t, "a dead letter", func() bool { return depth(t, channel, "tasks.dead") > 0 })
-		broker.Restart()
+		broker.MakeKillable()
 	}
 	random := rand.New(rand.NewPCG(5, 5))
 	for _, victim := range slices.Concat(random.Perm(len(services)+1), random.Perm(len(services)+1)) {

@@ -95,25 +95,8 @@ func newRig(t *testing.T, book *ledger.Ledger) *rig {
 		env := r.broker.Via(link.Addr()).Env("WEBHOOK_URL="+target.URL, "RETRY_DELAYS=1s,1s,2s")
 		r.consumers[i] = replica{pair.Consumer(t, env, nil), link}
 	}
-	if testbed.OnRabbitMQ() {
-		r.declareDelaySteps()
-	}
+	r.publishers[0].DeclareDelaySteps(t, r.broker.Endpoint)
 	return r
-}
-
-// declareDelaySteps uses every step that the run will need. RabbitMQ breaks a quorum queue for good
-// if it is killed just after declaring it, and the rarer steps would first be needed among the kills.
-func (r *rig) declareDelaySteps() {
-	if _, err := r.broker.Channel(r.t).QueueDeclare("warm-up", true, false, false, false, nil); err != nil {
-		r.t.Fatal(err)
-	}
-	for _, delay := range []string{"125ms", "250ms", "500ms", "1s", "2s", "4s", "8s"} {
-		response, err := http.Post(r.publishers[0].URL+"/publish?queue=warm-up&delay="+delay, "", nil)
-		if err != nil || response.StatusCode != http.StatusAccepted {
-			r.t.Fatalf("a delay of %s: %v, %v", delay, response, err)
-		}
-		response.Body.Close()
-	}
 }
 
 // handler is the webhook target, which treats each job as its kind says.
