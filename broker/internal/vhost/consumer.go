@@ -72,8 +72,8 @@ func (c *consumer) joinQueue() error {
 	}
 	c.queue = q
 	q.consumers.add(c)
-	if q.rules.SingleActive && q.active == nil {
-		q.active = c
+	if q.rules.SingleActive && (q.active == nil || q.quorum && c.priority > cmp.Or(q.heir, q.active).priority) {
+		q.elect(c)
 	}
 	c.offer()
 	return nil
@@ -102,20 +102,37 @@ func (c *consumer) remove() {
 	q.touch()
 	switch {
 	case q.consumers.len() == 0:
-		if q.active = nil; q.AutoDelete && !q.node.stopping {
+		if q.active, q.heir = nil, nil; q.AutoDelete && !q.node.stopping {
 			q.delete()
 		}
-	case q.active == c && !q.deleted:
-		q.active = q.consumers.foremost()
-		q.active.offer()
+	case (q.active == c || q.heir == c) && !q.deleted:
+		q.elect(q.consumers.foremost())
 	}
+}
+
+// elect makes c the single active consumer, if it outranks the present one. That one gets
+// nothing more, but stays active until it has settled what it holds, which keeps the order.
+func (q *liveQueue) elect(c *consumer) {
+	q.heir = nil
+	switch present := q.active; {
+	case present == nil || present.removed:
+		q.active = c
+	case c.priority <= present.priority:
+	case present.unacked > 0:
+		q.willing.remove(present)
+		q.heir = c
+	default:
+		q.willing.remove(present)
+		q.active = c
+	}
+	q.active.offer()
 }
 
 func (c *consumer) isActive() bool { return c.queue.active == nil || c.queue.active == c }
 
 // offer puts the consumer in line for messages. nextConsumer takes it out again if it has no room.
 func (c *consumer) offer() {
-	if c.next != nil || c.removed || c.starved || c.queue == nil || !c.isActive() {
+	if c.next != nil || c.removed || c.starved || c.queue == nil || !c.isActive() || c.queue.heir != nil {
 		return
 	}
 	c.queue.willing.add(c)

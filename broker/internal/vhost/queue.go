@@ -53,6 +53,7 @@ type liveQueue struct {
 
 	consumers roster
 	active    *consumer // the single active consumer
+	heir      *consumer // takes over from active once that holds nothing
 	willing   ring
 
 	touched  bool

@@ -59,6 +59,9 @@ func (s *Session) settle(d delivery, action Action) {
 	if c := d.consumer; c != nil {
 		c.unacked--
 		s.consumed--
+		if q.heir != nil && !q.deleted {
+			q.elect(q.heir)
+		}
 		c.offer()
 	}
 	switch {
