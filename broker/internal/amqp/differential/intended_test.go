@@ -51,6 +51,8 @@ var (
 	messageCount         = regexp.MustCompile(` MessageCount=\d+`)
 	deathKeys            = regexp.MustCompile(`routing-keys:\[.*?\]`)
 	deliveryCount        = regexp.MustCompile(` Redelivered=true| x-delivery-count:\S+`)
+	lastRejection        = regexp.MustCompile("x-last-death-queue:`(\\w+)` x-last-death-reason:`rejected`")
+	priority             = regexp.MustCompile(` Priority=\d+`)
 )
 
 // blur hides the parts of an observation that may differ.
@@ -82,11 +84,19 @@ func (s *script) diverged(ours, theirs observations) bool {
 	for key, items := range theirs {
 		for i, item := range items {
 			// A commit succeeds although a queue of its messages was deleted meanwhile.
-			if strings.HasPrefix(item, "connection.close 506 by tx.commit") {
+			if strings.HasPrefix(item, "connection.close 506 by tx.commit") ||
+				strings.HasSuffix(item, "partial tx completion") && s.side.actors[key[0]-'A'].lostQueue {
 				return true
 			}
+			if i >= len(ours[key]) || body(ours[key][i]) == body(item) {
+				continue
+			}
 			// Quorum queues requeue in the original order, and not in that of returning.
-			if s.quorum && i < len(ours[key]) && areOtherRedeliveries(ours[key][i], item) {
+			if s.quorum && strings.Contains(ours[key][i], "Redelivered=true") && strings.Contains(item, "Redelivered=true") {
+				return true
+			}
+			// Messages rejected at once die in the order of their delivery, and not by queue and priority.
+			if a, b := s.rejectedFrom(ours[key][i]), s.rejectedFrom(item); s.settledMany && a != "" && b != "" && a != b {
 				return true
 			}
 		}
@@ -94,8 +104,19 @@ func (s *script) diverged(ours, theirs observations) bool {
 	return false
 }
 
-func areOtherRedeliveries(a, b string) bool {
-	bodyA, _, _ := strings.Cut(a, " ")
-	bodyB, _, _ := strings.Cut(b, " ")
-	return bodyA != bodyB && strings.Contains(a, "Redelivered=true") && strings.Contains(b, "Redelivered=true")
+func body(item string) string {
+	text, _, _ := strings.Cut(item, " ")
+	return text
+}
+
+// rejectedFrom names the queue that a dead letter was rejected from, with its priority if that counts there.
+func (s *script) rejectedFrom(item string) string {
+	match := lastRejection.FindStringSubmatch(item)
+	switch {
+	case match == nil:
+		return ""
+	case s.queues[match[1]].Arguments.Has("x-max-priority"):
+		return match[1] + priority.FindString(item)
+	}
+	return match[1]
 }

@@ -44,6 +44,11 @@ func (op operation) String() string {
 	return text
 }
 
+func (op operation) mayRejectMany() bool {
+	nack, ok := op.method.(*wire.BasicNack)
+	return ok && nack.Multiple && !nack.Requeue || op.method.ID() == wire.IDTxCommit
+}
+
 // script draws each operation from its seed and from the state of one side.
 type script struct {
 	rand      *rand.Rand
@@ -53,6 +58,8 @@ type script struct {
 	queues    map[string]wire.QueueDeclare // as last declared
 	exchanges map[string]wire.ExchangeDeclare
 	bindings  []wire.Method // the methods that would undo them
+
+	settledMany bool // a nack or a commit may have rejected several messages at once
 }
 
 func newScript(seed uint64, s *side) *script {
@@ -80,6 +87,7 @@ func (s *script) next() operation {
 			}
 		}
 		if op.method != nil && !s.avoids(op) {
+			s.settledMany = s.settledMany || op.mayRejectMany()
 			return op
 		}
 	}
@@ -155,6 +163,8 @@ func (s *script) learnSuccess(op operation, answer string) {
 		s.bindings = append(s.bindings, &wire.QueueUnbind{Queue: m.Queue, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Arguments: m.Arguments})
 	case *wire.ExchangeBind:
 		s.bindings = append(s.bindings, (*wire.ExchangeUnbind)(m))
+	case *wire.TxCommit, *wire.TxRollback:
+		a.lostQueue = false
 	case *wire.BasicGet:
 		var tag uint64
 		_, fields, _ := strings.Cut(answer, "DeliveryTag=")

@@ -56,6 +56,7 @@ type channelState struct {
 	sharing     bool   // it has a prefetch for the whole channel
 	confirming  bool
 	transacted  bool
+	lostQueue   bool // a queue was deleted during its present transaction
 	unconfirmed int
 }
 
@@ -182,11 +183,17 @@ func (s *side) count(who int, queue string) wire.Method {
 // an actor who may look at it.
 func (s *side) findQueues() map[string]int {
 	for queue, last := range s.watched {
+		_, existed := s.visible[queue]
 		delete(s.visible, queue)
 		for i := range actors {
 			if who := (last + i) % actors; s.count(who, queue) != nil {
 				s.visible[queue], s.watched[queue] = who, who
 				break
+			}
+		}
+		if _, exists := s.visible[queue]; existed && !exists {
+			for _, a := range s.actors {
+				a.lostQueue = a.transacted
 			}
 		}
 	}
