@@ -81,27 +81,42 @@ func (s *script) blur(item string) string {
 // diverged reports whether the brokers have met one that cannot be foreseen,
 // and that ends the sequence.
 func (s *script) diverged(ours, theirs observations) bool {
+	for who, a := range s.side.actors {
+		answers, deliveries := stream(who, "answers"), stream(who, "deliveries")
+		// A commit succeeds although a queue of its messages was deleted meanwhile.
+		for _, item := range theirs[answers] {
+			if strings.HasPrefix(item, "connection.close 506 by tx.commit") || a.lostQueue && strings.HasSuffix(item, "partial tx completion") {
+				return true
+			}
+		}
+		// Settling what a cancelled consumer held does not raise the prefetch of a new one of the same tag.
+		if a.cancelledHolding && a.limited && len(theirs[deliveries]) > len(ours[deliveries]) {
+			return true
+		}
+	}
 	for key, items := range theirs {
 		for i, item := range items {
-			// A commit succeeds although a queue of its messages was deleted meanwhile.
-			if strings.HasPrefix(item, "connection.close 506 by tx.commit") ||
-				strings.HasSuffix(item, "partial tx completion") && s.side.actors[key[0]-'A'].lostQueue {
-				return true
-			}
-			if i >= len(ours[key]) || body(ours[key][i]) == body(item) {
-				continue
-			}
-			// Quorum queues requeue in the original order, and not in that of returning.
-			if s.quorum && strings.Contains(ours[key][i], "Redelivered=true") && strings.Contains(item, "Redelivered=true") {
-				return true
-			}
-			// Messages rejected at once die in the order of their delivery, and not by queue and priority.
-			if a, b := s.rejectedFrom(ours[key][i]), s.rejectedFrom(item); s.settledMany && a != "" && b != "" && a != b {
+			if i < len(ours[key]) && body(ours[key][i]) != body(item) && s.maySwap(ours[key][i], item) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// maySwap reports whether the brokers may have two messages in the opposite order.
+func (s *script) maySwap(ours, theirs string) bool {
+	// Quorum queues requeue in the original order, and not in that of returning.
+	if s.quorum && strings.Contains(ours, "Redelivered=true") && strings.Contains(theirs, "Redelivered=true") {
+		return true
+	}
+	// A message for both a full queue and its dead-letter queue gets there before the one it pushes out.
+	if strings.Contains(theirs, "x-last-death-reason:`maxlen`") && !strings.Contains(ours, "x-death:") {
+		return true
+	}
+	// Messages rejected at once die in the order of their delivery, and not by queue and priority.
+	a, b := s.rejectedFrom(ours), s.rejectedFrom(theirs)
+	return s.settledMany && a != "" && b != "" && a != b
 }
 
 func body(item string) string {

@@ -58,6 +58,9 @@ type channelState struct {
 	transacted  bool
 	lostQueue   bool // a queue was deleted during its present transaction
 	unconfirmed int
+
+	limited          bool // it has set a prefetch for each consumer
+	cancelledHolding bool // it has cancelled a consumer while it held deliveries
 }
 
 func newSide(t *testing.T, endpoint rabbitmq.Endpoint) *side {
@@ -163,6 +166,7 @@ func (s *side) perform(op operation) {
 		}
 	case *wire.BasicQos:
 		a.sharing = m.Global
+		a.limited = a.limited || !m.Global && m.PrefetchCount > 0
 		s.send(op.who, workChannel, m)
 	case *wire.QueueDeclare:
 		if name := strings.TrimSpace(m.Queue); slices.Contains(queueNames, name) {
@@ -270,6 +274,7 @@ func (s *side) record(who int, r amqptest.Received) {
 	case *wire.BasicCancelOk:
 		if m.ConsumerTag == a.consumer {
 			a.consumer = ""
+			a.cancelledHolding = a.cancelledHolding || m.ConsumerTag == manualTag && len(a.unacked) > 0
 		}
 	case *wire.BasicConsumeOk:
 		a.consumer = m.ConsumerTag
