@@ -132,9 +132,6 @@ func (c *conn) selectConfirms(ch *channel, m *wire.ConfirmSelect) error {
 // acknowledges must go through, so that consumers can end an alarm.
 func (c *conn) commit(ch *channel) error {
 	returns, err := ch.session.Commit()
-	if err != nil {
-		return err
-	}
 	unroutable := make([]vhost.Publishing, len(returns))
 	for i, m := range returns {
 		unroutable[i] = vhost.Publishing{
@@ -142,6 +139,9 @@ func (c *conn) commit(ch *channel) error {
 			Mandatory: true, Outcome: vhost.Unroutable,
 		}
 	}
-	c.out.published(ch, unroutable, 0)
+	c.out.published(ch, unroutable, 0) // Even if a full queue refused others.
+	if err != nil {
+		return err
+	}
 	return c.replyDurably(ch, false, &wire.TxCommitOk{})
 }

@@ -103,3 +103,17 @@ func TestDirectReplyReachesItsRequester(t *testing.T) {
 	worker.send(1, &wire.QueueDeclare{Queue: address, Passive: true})
 	worker.expectChannelClose(wire.NotFound, "no queue")
 }
+
+func TestACommitThatAFullQueueFailsStillReturnsItsUnroutableMessages(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connect()
+	c.declare("full", wire.Table{"x-max-length": int32(0), "x-overflow": "reject-publish"})
+	c.call(1, &wire.TxSelect{})
+	c.write(c.Message(1, wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true}, wire.Properties{}, []byte("lost")))
+	c.write(c.message("full", "refused"))
+	c.send(1, &wire.TxCommit{})
+	if _, r := expect[*wire.BasicReturn](c); string(r.Body) != "lost" {
+		t.Fatalf("returned %q", r.Body)
+	}
+	c.expectChannelClose(wire.PreconditionFailed, "partial tx completion")
+}
