@@ -1,6 +1,9 @@
 package vhost
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // maxTransaction bounds the bytes of the messages that wait for one commit.
 const maxTransaction = 64 << 20
@@ -63,6 +66,10 @@ func (s *Session) Commit() (returns []Message, err error) {
 	*s.tx = transaction{}
 	logged := false
 	for _, p := range tx.published {
+		for i, q := range p.route.queues {
+			// A queue that was deleted and declared again meanwhile still gets the message.
+			p.route.queues[i] = cmp.Or(q.vhost.queues[q.Name], q)
+		}
 		switch outcome := s.place(p.envelope, &p.route, p.mandatory, &logged); {
 		case outcome == Refused:
 			err = refuse(PreconditionFailed, "partial tx completion")
