@@ -94,11 +94,11 @@ func await[T any](b *browser, expression string, args ...any) T {
 		result, err := chromedp.Run(ctx, chromedp.Evaluate[struct {
 			Value *T `json:"value"`
 		}](script))
-		if err != nil {
+		if err != nil && ctx.Err() != nil { // Until then, an exception means that an element is not there yet.
 			page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
 			b.t.Fatalf("waiting for %s: %v\nThe page says:\n%s", expression, err, page)
 		}
-		if result.Value != nil {
+		if err == nil && result.Value != nil {
 			return *result.Value
 		}
 		time.Sleep(25 * time.Millisecond)

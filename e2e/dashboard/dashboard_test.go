@@ -184,6 +184,7 @@ func refreshingDisturbsNothing(t *testing.T, b *browser, s *stack) {
 	b.press("i")
 	b.until(`document.activeElement.value === "mails" && find("a.name", "emails") && !find("a.name", "tasks")`)
 	b.press(kb.End + strings.Repeat(kb.Backspace, 5))
+	b.see("a.name", "reports")
 
 	// The row that has the focus and the selection overtakes the first.
 	b.click("th button", "Ready")
