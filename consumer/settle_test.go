@@ -109,9 +109,10 @@ func TestAMessageStaysUntilItsCopyIsConfirmed(t *testing.T) {
 	channel := r.Channel(t)
 	_, err := channel.QueueDelete("tasks.dead", false, false, false)
 	must(t, err)
-	full := amqp.Table{"x-queue-type": "classic", "x-max-length": int64(0), "x-overflow": "reject-publish"}
+	full := amqp.Table{"x-queue-type": "classic", "x-max-length": int64(1), "x-overflow": "reject-publish"}
 	_, err = channel.QueueDeclare("tasks.dead", true, false, false, false, full)
 	must(t, err)
+	r.publishTo("tasks.dead", message.Message{ID: "filler"})
 	r.publish(numbered(1)...)
 	var calls journal[string]
 	refusing := func(_ context.Context, m *Message) error {
@@ -127,7 +128,7 @@ func TestAMessageStaysUntilItsCopyIsConfirmed(t *testing.T) {
 
 	c = r.run(r.config(), refusing)
 	calls.await(t, 2)
-	_, err = channel.QueueDelete("tasks.dead", false, false, false)
+	_, err = channel.QueuePurge("tasks.dead", false)
 	must(t, err)
 	c.awaitMetric(outcome("dead"), 1)
 	equal(t, "the dead letter", r.deadLetter().ID, "0")
