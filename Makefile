@@ -2,6 +2,8 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DURATION ?= 1m
 SEED ?= 1
+# Property tests draw the same cases on every run; RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags='-s -w -X main.version=$(VERSION)'
 WITH_RABBITMQ = .ci/tools go run ./internal/testbed/cmd/rabbitmq
