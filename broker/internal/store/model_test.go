@@ -19,6 +19,7 @@ type entry struct {
 	seq     uint64
 	message store.Message
 	returns int
+	lent    bool // out for a repeated delivery, which shows only after a crash
 }
 
 func newModel() model {
@@ -45,6 +46,29 @@ func (m model) lasting() model {
 	return kept
 }
 
+// restarted is the lasting part after a start: a crash counts as the return of all that was lent.
+func (m model) restarted(crashed bool) model {
+	after := m.lasting()
+	for _, entries := range after.lanes {
+		for i := range entries {
+			if entries[i].lent && crashed {
+				entries[i].returns++
+			}
+			entries[i].lent = false
+		}
+	}
+	return after
+}
+
+func (m model) bytes() (total int) {
+	for _, entries := range m.lanes {
+		for _, e := range entries {
+			total += len(e.message)
+		}
+	}
+	return total
+}
+
 func (m model) equal(other model) bool {
 	return maps.Equal(m.settings, other.settings) && maps.EqualFunc(m.lanes, other.lanes, func(a, b []entry) bool {
 		return slices.EqualFunc(a, b, func(a, b entry) bool {
@@ -59,6 +83,9 @@ func (m model) String() string {
 		text += fmt.Sprintf("; lane %d:", id)
 		for _, e := range m.lanes[id] {
 			text += fmt.Sprintf(" %d=#%d/%d", e.seq, e.message.Time(), e.returns)
+			if e.lent {
+				text += "+"
+			}
 		}
 	}
 	return text
@@ -104,7 +131,7 @@ func readLane(lane *store.Lane) (entries []entry, err error) {
 		if err := lane.Load(seq); err != nil {
 			return entries, err
 		}
-		entries = append(entries, entry{seq, lane.Get(seq), lane.Returns(seq)})
+		entries = append(entries, entry{seq: seq, message: slices.Clone(lane.Get(seq)), returns: lane.Returns(seq)})
 		size += int64(len(lane.Get(seq).Body()))
 	}
 	if lane.Len() != len(entries) || lane.Bytes() != size {

@@ -28,6 +28,7 @@ func parseBatchHeader(b []byte, offset int64) (batchInfo, bool) {
 type logReader struct {
 	store  *Store
 	buffer []byte
+	redone bool // some record was applied
 	// badPage judges a page that the drive cannot read. If it returns nil, the page counts as zeros.
 	badPage func(damage error) error
 }
@@ -96,8 +97,8 @@ func (r *logReader) hasLater(from logPlace) (found bool, err error) {
 	return found, err
 }
 
-// replayLog applies the batches from the manifest's place on, and reports whether there were any.
-// They fill at most two laps.
+// replayLog applies the batches from the manifest's place on, and reports whether they held any
+// record: the mark that a clean stop may write behind its manifest has none. They fill at most two laps.
 func (s *Store) replayLog(start logPlace) (replayed bool, err error) {
 	r := &logReader{store: s, badPage: func(damage error) error { return damage }}
 	first, torn, err := s.replayLap(r, start)
@@ -118,7 +119,7 @@ func (s *Store) replayLog(start logPlace) (replayed bool, err error) {
 	} else {
 		s.keepTornTail(first, torn)
 	}
-	return second.number > start.number, nil
+	return r.redone, nil
 }
 
 // replayLap applies whole batches, and returns where they end and what was begun there.
@@ -139,6 +140,7 @@ func (s *Store) replayLap(r *logReader, at logPlace) (end logPlace, torn []byte,
 		if !decodeBatch(payload, s.apply) {
 			return at, nil, s.damage(logNames[at.file()], at.offset, "a batch does not fit the records before it")
 		}
+		r.redone = r.redone || len(payload) > 0
 		at = at.after(len(payload))
 	}
 }

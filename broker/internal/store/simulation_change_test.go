@@ -3,6 +3,7 @@ package store_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/harelane/harelane/broker/internal/disk/disktest"
@@ -19,13 +20,16 @@ func (sim *simulation) change(s step) {
 	switch s.Action {
 	case "publish":
 		for i := range 1 + s.A/4%12 {
-			sim.publish(id, sim.message(s.B+i))
+			sim.publish(sim.small(s.B+i), id)
+		}
+	case "publish large":
+		for i := range 1 + s.A/4%3 {
+			sim.publish(sim.large(s.B+i), id)
 		}
 	case "fan out":
-		m := sim.message(s.B)
-		for _, id := range sim.ids {
-			sim.publish(id, m)
-		}
+		sim.publish(sim.small(s.B), sim.ids[:]...)
+	case "fan out large":
+		sim.publish(sim.large(s.B), sim.ids[:]...)
 	case "ack":
 		sim.ack(id, func(i int) bool { return i <= s.B%20 })
 	case "ack most":
@@ -36,13 +40,19 @@ func (sim *simulation) change(s step) {
 		if len(entries) > 0 {
 			m := entries[0].message
 			sim.ack(id, func(i int) bool { return i == 0 })
-			sim.publish(sim.ids[s.B%len(sim.ids)], m)
+			sim.publish(m, sim.ids[s.B%len(sim.ids)])
 		}
 	case "requeue":
 		if len(entries) > 0 {
 			e := &entries[s.B%len(entries)]
-			e.returns++
+			e.returns, e.lent = e.returns+1, false
 			lane.CountReturn(e.seq)
+		}
+	case "lend":
+		if len(entries) > 0 {
+			e := &entries[s.B%len(entries)]
+			e.lent = true
+			lane.Lend(e.seq)
 		}
 	case "purge":
 		sim.purge(id, uint64(s.B%4))
@@ -62,18 +72,34 @@ func (sim *simulation) change(s step) {
 	sim.history = append(sim.history, moment{sim.store.Position(), sim.now.lasting()})
 }
 
-func (sim *simulation) message(choice int) store.Message {
+func (sim *simulation) small(choice int) store.Message {
 	sim.messages++
-	if choice%37 == 36 {
-		return message(sim.messages, 8000+choice)
-	}
 	return message(sim.messages, choice*31%700)
 }
 
-func (sim *simulation) publish(id uint64, m store.Message) {
-	lane := sim.store.Lane(id, durable(id))
-	sim.now.lanes[id] = append(sim.now.lanes[id], entry{seq: lane.Next(), message: m})
-	lane.Append(m)
+// large makes a message of about the size from which a batch refers to it instead of copying it, or
+// of any size up to the script's largest. It keeps the store small enough to be read at every crash.
+func (sim *simulation) large(choice int) store.Message {
+	const byReference = 8 << 10
+	if sim.now.bytes() > 3*sim.Largest {
+		return sim.small(choice)
+	}
+	sim.messages++
+	choice = int(uint32(choice+int(sim.messages)) * scatter >> 4)
+	if choice%4 == 0 {
+		return message(sim.messages, byReference-40+choice/4%20)
+	}
+	return message(sim.messages, byReference+choice/4%(sim.Largest-byReference))
+}
+
+// publish gives the lanes one copy to share, so that the model shows it if the store changes that.
+func (sim *simulation) publish(m store.Message, ids ...uint64) {
+	given := slices.Clone(m)
+	for _, id := range ids {
+		lane := sim.store.Lane(id, durable(id))
+		sim.now.lanes[id] = append(sim.now.lanes[id], entry{seq: lane.Next(), message: m})
+		lane.Append(given)
+	}
 }
 
 func (sim *simulation) ack(id uint64, chosen func(i int) bool) {

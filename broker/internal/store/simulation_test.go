@@ -18,6 +18,7 @@ import (
 type script struct {
 	Seed    uint64
 	LogSize int64
+	Largest int // body
 	Steps   []step
 }
 
@@ -32,10 +33,15 @@ type step struct {
 var (
 	changes = []string{
 		"publish", "publish", "publish", "publish", "fan out", "ack", "ack", "ack most", "ack any", "requeue", "move",
-		"purge", "delete", "declare", "deliver",
+		"publish large", "publish large", "fan out large", "lend", "lend", "purge", "delete", "declare", "deliver",
 	}
 	chores = []string{"commit", "commit", "mark", "checkpoint", "checkpoint", "maintain", "maintain"}
-	woes   = []string{"lose power", "kill", "stop", "crash soon", "crash in checkpoint", "crash in checkpoint", "fail soon", "fill disk", "free disk"}
+	woes   = []string{
+		"lose power", "kill", "stop", "stop idle", "crash soon", "crash in checkpoint", "crash in checkpoint",
+		"fail soon", "fill disk", "free disk",
+	}
+	// largest has bodies that outgrow a block, a segment and a lap of the log, and rarely one write.
+	largest = append(slices.Repeat([]int{10 << 10, 20 << 10, 20 << 10, 40 << 10, 150 << 10}, 8), 1500<<10)
 )
 
 // scatter, as a factor, undoes rapid's liking for small numbers.
@@ -48,6 +54,7 @@ func steps(actions []string, meanwhile *rapid.Generator[[]step]) *rapid.Generato
 		if action == "stop" || action == "crash in checkpoint" || slices.Contains(chores, action) {
 			s.Meanwhile = meanwhile.Draw(t, "meanwhile")
 		}
+		s.Action = strings.TrimSuffix(action, " idle")
 		return s
 	})
 }
@@ -58,6 +65,7 @@ var scripts = rapid.Custom(func(t *rapid.T) script {
 	return script{
 		Seed:    rapid.Uint64().Draw(t, "seed"),
 		LogSize: rapid.SampledFrom([]int64{16 << 10, 64 << 10, 512 << 10}).Draw(t, "log size"),
+		Largest: largest[rapid.Uint32().Draw(t, "largest")*scatter>>8%uint32(len(largest))],
 		Steps:   slices.Concat(rapid.SliceOfN(rapid.SliceOfN(all, 1, 40), 1, 40).Draw(t, "steps")...),
 	}
 })
@@ -81,10 +89,20 @@ type simulation struct {
 	failIn    int
 	failOn    disktest.Op // "" for any
 	failWith  error
+	full      bool
 	reading   bool
 	stopping  bool
 	err       error
 }
+
+// An ending is how the next start must judge the end of the last process.
+type ending int
+
+const (
+	crashed ending = iota
+	stopped
+	either // a stop that was disturbed
+)
 
 type moment struct {
 	position uint64
@@ -107,7 +125,7 @@ func run(s script, sabotage disktest.Fault) *simulation {
 		history: []moment{{state: newModel()}}, delivered: map[uint64]uint64{},
 	}
 	sim.disk.SetFault(sim.onCall)
-	sim.start(step{A: int(s.Seed % 1000), B: int(s.Seed >> 10 % 1000)})
+	sim.start(step{A: int(s.Seed % 1000), B: int(s.Seed >> 10 % 1000)}, crashed)
 	for i, step := range append(slices.Clip(s.Steps), step{Action: "lose power"}) {
 		if sim.err != nil {
 			sim.err = fmt.Errorf("before step %d: %w", i, sim.err)
@@ -116,7 +134,7 @@ func run(s script, sabotage disktest.Fault) *simulation {
 		sim.do(step)
 	}
 	sim.failIn = 0
-	sim.disk.SetCapacity(1 << 40)
+	sim.freeDisk()
 	return sim
 }
 
@@ -143,6 +161,7 @@ func (sim *simulation) onCall(op disktest.Op, name string) error {
 func (sim *simulation) do(s step) {
 	sim.meanwhile, sim.stopping = s.Meanwhile, s.Action == "stop"
 	var err error
+	end := crashed
 	switch s.Action {
 	case "commit":
 		position := sim.history[len(sim.history)-1].position
@@ -163,8 +182,13 @@ func (sim *simulation) do(s step) {
 		err = cmp.Or(sim.store.Maintain(), sim.store.Maintain()) // Compaction takes two looks.
 	case "stop":
 		before := len(sim.history) - 1
+		calm := len(s.Meanwhile) == 0 && sim.failIn <= 0 && !sim.full
+		end = either
 		if err = sim.store.Close(); err == nil {
 			sim.history = sim.history[before:]
+			if calm {
+				end = stopped
+			}
 		}
 	case "lose power", "kill":
 		sim.disk.Kill()
@@ -173,9 +197,10 @@ func (sim *simulation) do(s step) {
 	case "fail soon":
 		sim.failIn, sim.failOn, sim.failWith = 1+s.A%24, "", []error{syscall.EIO, syscall.ENOSPC, syscall.EMFILE}[s.B%3]
 	case "fill disk":
+		sim.full = true
 		sim.disk.SetCapacity(sim.disk.Used() + int64(s.A))
 	case "free disk":
-		sim.disk.SetCapacity(1 << 40)
+		sim.freeDisk()
 	default:
 		sim.change(s)
 	}
@@ -199,11 +224,16 @@ func (sim *simulation) do(s step) {
 	if s.Action == "lose power" || s.Action != "kill" && s.A%3 > 0 {
 		sim.disk.PowerLoss()
 	}
-	sim.start(s)
+	sim.start(s, end)
+}
+
+func (sim *simulation) freeDisk() {
+	sim.full = false
+	sim.disk.SetCapacity(1 << 40)
 }
 
 // start recovers the folder, after up to two attempts that crash.
-func (sim *simulation) start(s step) {
+func (sim *simulation) start(s step, end ending) {
 	open := func() (err error) {
 		sim.store, err = store.Open(sim.disk.Mount(), store.Options{Manual: true, LogSize: sim.LogSize})
 		return err
@@ -218,23 +248,26 @@ func (sim *simulation) start(s step) {
 	}
 	if open() != nil {
 		sim.failIn = 0
-		sim.disk.SetCapacity(1 << 40)
+		sim.freeDisk()
 		if err := open(); err != nil {
 			sim.err = fmt.Errorf("recovery: %w", err)
 			return
 		}
 	}
-	sim.err = cmp.Or(sim.err, sim.compare())
+	sim.err = cmp.Or(sim.err, sim.compare(end))
 }
 
-func (sim *simulation) compare() error {
+func (sim *simulation) compare(end ending) error {
 	sim.reading = true
 	defer func() { sim.reading = false }()
 	got, err := readAll(sim.store)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(sim.history, func(m moment) bool { return m.state.equal(got) }) {
+	fits := func(m moment) bool {
+		return end != stopped && m.state.restarted(true).equal(got) || end != crashed && m.state.restarted(false).equal(got)
+	}
+	if !slices.ContainsFunc(sim.history, fits) {
 		return fmt.Errorf("recovered\n%v\nbut confirmed was\n%v\nand the latest\n%v", got, sim.history[0].state, sim.now)
 	}
 	sim.store.Lock()

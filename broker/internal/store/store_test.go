@@ -239,6 +239,20 @@ func TestCleanStopKeepsApartWhatWasDelivered(t *testing.T) {
 	}
 }
 
+func TestStopThatDeletesASegmentIsClean(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t, 1)
+	f.publish(2, 2, 10)
+	must(t, f.Checkpoint())
+	f.ack(2, 0, 2)
+	f.publish(4, 1, 10)
+	must(t, f.Close())
+	f.losePower()
+	if f.Lane(4, true).Seen(0) {
+		t.Error("a message that was never delivered is marked as redelivered")
+	}
+}
+
 // TestPowerLossUnderConcurrentLoad runs the store's own goroutines, which the simulation leaves out.
 func TestPowerLossUnderConcurrentLoad(t *testing.T) {
 	t.Parallel()
