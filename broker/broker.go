@@ -17,6 +17,7 @@ import (
 	"github.com/harelane/harelane/broker/internal/access"
 	"github.com/harelane/harelane/broker/internal/amqp"
 	"github.com/harelane/harelane/broker/internal/disk"
+	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/vhost"
 	"github.com/harelane/harelane/pkg/service"
 )
@@ -63,7 +64,11 @@ func (b *Broker) openData() error {
 		return err
 	}
 	b.closers = append(b.closers, folder.Close)
-	b.node, err = vhost.Open(vhost.Config{FS: folder, Logger: b.cfg.Logger, DedupWindow: b.cfg.DedupWindow})
+	stored, err := store.Open(folder, store.Options{Logger: b.cfg.Logger})
+	if err != nil {
+		return err
+	}
+	b.node, err = vhost.Open(stored, vhost.Config{Logger: b.cfg.Logger, DedupWindow: b.cfg.DedupWindow})
 	if err != nil {
 		return err
 	}

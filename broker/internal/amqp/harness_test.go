@@ -40,7 +40,9 @@ func must(t testing.TB, err error) {
 func startBroker(t testing.TB, adjust ...func(*limits)) *broker {
 	b := &broker{t: t, disk: disktest.New(1)}
 	core, logs := observer.New(zap.InfoLevel)
-	node, err := vhost.Open(vhost.Config{FS: b.disk.Mount(), Logger: zap.NewNop(), Store: store.Options{LogSize: 1 << 20}})
+	stored, err := store.Open(b.disk.Mount(), store.Options{LogSize: 1 << 20})
+	must(t, err)
+	node, err := vhost.Open(stored, vhost.Config{})
 	must(t, err)
 	users, err := access.Open(access.Config{Store: node})
 	must(t, err)

@@ -5,11 +5,11 @@ import (
 	"net"
 	"testing"
 
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/harelane/harelane/broker/internal/access"
 	"github.com/harelane/harelane/broker/internal/disk"
+	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/vhost"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
@@ -20,7 +20,9 @@ func BenchmarkPublishConfirmDeliverAck(b *testing.B) {
 	const window, burst = 1000, 250
 	folder, err := disk.OpenDir(b.TempDir())
 	must(b, err)
-	node, err := vhost.Open(vhost.Config{FS: folder, Logger: zap.NewNop()})
+	stored, err := store.Open(folder, store.Options{})
+	must(b, err)
+	node, err := vhost.Open(stored, vhost.Config{})
 	must(b, err)
 	users, err := access.Open(access.Config{Store: node})
 	must(b, err)

@@ -29,7 +29,9 @@ type server struct {
 
 func serve(t *testing.T, d *disktest.Disk, memoryLimit int64) *server {
 	t.Helper()
-	node, err := vhost.Open(vhost.Config{FS: d.Mount(), MemoryLimit: memoryLimit, Store: store.Options{LogSize: logSize}})
+	stored, err := store.Open(d.Mount(), store.Options{LogSize: logSize})
+	must(t, err)
+	node, err := vhost.Open(stored, vhost.Config{MemoryLimit: memoryLimit})
 	must(t, err)
 	users, err := access.Open(access.Config{Store: node, AdminUser: "guest", AdminPassword: "guest"})
 	must(t, err)

@@ -65,7 +65,7 @@ func (m *machine) done(t *rapid.T, await func() error) { m.doneUpTo(t, await, le
 // doneUpTo is done for an operation whose answer promises only an earlier one.
 func (m *machine) doneUpTo(t *rapid.T, await func() error, promised int) {
 	m.history = append(m.history, maps.Clone(m.now))
-	s := m.node.Store()
+	s := m.node.store
 	s.Lock()
 	s.Put("6-setting/"+stepKey, []byte(strconv.Itoa(len(m.history)-1))) // PutSettings would sync.
 	s.Unlock()
@@ -239,7 +239,7 @@ func TestTopologyMovesAndTransactionsSurviveWholeOrNotAtAll(t *testing.T) {
 				"publish": m.publish, "publish again": m.publish, "publish more": m.publish,
 				"settle": m.settle, "move": m.move, "transact": m.transact, "lose power": m.losePower,
 				"crash soon": func(t *rapid.T) { m.disk.CrashAt(rapid.IntRange(1, 20).Draw(t, "calls")) },
-				"checkpoint": func(t *rapid.T) { m.done(t, m.node.Store().Checkpoint) },
+				"checkpoint": func(t *rapid.T) { m.done(t, m.node.store.Checkpoint) },
 			})
 		}
 	})

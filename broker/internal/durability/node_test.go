@@ -38,18 +38,21 @@ type node struct {
 	*vhost.Node
 	*vhost.VHost
 	t       tester
+	store   *store.Store
 	client  *vhost.Client
 	session *vhost.Session
 }
 
 func openNode(t tester, d *disktest.Disk) *node {
 	t.Helper()
-	opened, err := vhost.Open(vhost.Config{FS: d.Mount(), Store: store.Options{Manual: true, LogSize: 256 << 10}})
+	stored, err := store.Open(d.Mount(), store.Options{Manual: true, LogSize: 256 << 10})
+	must(t, err)
+	opened, err := vhost.Open(stored, vhost.Config{})
 	must(t, err)
 	v, _ := opened.VHost("/")
 	client, err := v.Connect(vhost.Peer{Name: "test"})
 	must(t, err)
-	return &node{Node: opened, VHost: v, t: t, client: client, session: client.Open(1)}
+	return &node{Node: opened, VHost: v, t: t, store: stored, client: client, session: client.Open(1)}
 }
 
 // stop ends the node's goroutines. After a crash it can no longer touch the disk.

@@ -31,7 +31,7 @@ func fill(n *node, queue string, count int) (bodies []string) {
 		bodies = append(bodies, fmt.Sprintf("%s %03d %0200d", queue, i, 0))
 		n.publish(n.session, "", queue, bodies[i], nil)
 	}
-	must(n.t, n.Store().Commit())
+	must(n.t, n.store.Commit())
 	return bodies
 }
 
@@ -50,7 +50,7 @@ func salvage(t *testing.T, d *disktest.Disk) (*node, string) {
 }
 
 func crash(d *disktest.Disk, n *node) {
-	must(n.t, n.Store().Mark())
+	must(n.t, n.store.Mark())
 	d.PowerLoss()
 	_ = n.stop()
 }
@@ -100,7 +100,7 @@ func TestMessagesWhoseDeclarationIsLostGetAQueue(t *testing.T) {
 	orders := fill(n, "orders", 5)
 	crash(d, n)
 	spoil(t, d, "log-", "amq.fanout")
-	if _, err := vhost.Open(vhost.Config{FS: d.Mount()}); !errors.As(err, new(*store.DamageError)) {
+	if _, err := store.Open(d.Mount(), store.Options{}); !errors.As(err, new(*store.DamageError)) {
 		t.Fatalf("a damaged log gave: %v", err)
 	}
 
@@ -139,7 +139,7 @@ func TestMessagesOutliveTheManifest(t *testing.T) {
 	var orders []string
 	for range 5 {
 		orders = append(orders, fill(n, "orders", 100)...)
-		must(t, n.Store().Checkpoint())
+		must(t, n.store.Checkpoint())
 	}
 	orders = append(orders, fill(n, "orders", 3)...)
 	crash(d, n)

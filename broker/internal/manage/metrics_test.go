@@ -12,6 +12,7 @@ import (
 	"github.com/harelane/harelane/broker/internal/access"
 	"github.com/harelane/harelane/broker/internal/disk"
 	"github.com/harelane/harelane/broker/internal/manage"
+	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/vhost"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 )
@@ -66,7 +67,9 @@ func TestAnAlarmShowsEverywhere(t *testing.T) {
 	fs, err := disk.OpenDir(t.TempDir())
 	check(t, err)
 	defer fs.Close()
-	node, err := vhost.Open(vhost.Config{FS: fs, Logger: zap.NewNop(), MemoryLimit: 1})
+	stored, err := store.Open(fs, store.Options{})
+	check(t, err)
+	node, err := vhost.Open(stored, vhost.Config{Logger: zap.NewNop(), MemoryLimit: 1})
 	check(t, err)
 	defer node.Close()
 	users, err := access.Open(access.Config{Store: node})

@@ -47,10 +47,11 @@ func (b *bed) ok(err error) {
 }
 
 func (b *bed) start() {
-	var err error
 	core, logs := observer.New(zap.WarnLevel)
 	b.logs = logs
-	b.node, err = Open(Config{FS: b.disk.Mount(), Logger: zap.New(core), Store: store.Options{LogSize: 1 << 20}})
+	stored, err := store.Open(b.disk.Mount(), store.Options{Logger: zap.New(core), LogSize: 1 << 20})
+	b.ok(err)
+	b.node, err = Open(stored, Config{Logger: zap.New(core)})
 	b.ok(err)
 	b.vhost, _ = b.node.VHost("/")
 	b.client, err = b.vhost.Connect(Peer{})

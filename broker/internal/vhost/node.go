@@ -17,7 +17,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harelane/harelane/broker/internal/disk"
 	"github.com/harelane/harelane/broker/internal/store"
 )
 
@@ -34,15 +33,13 @@ const (
 // Message is an immutable message.
 type Message = store.Message
 
-// Config is what Open needs. Only FS is required.
+// Config tunes a Node. The zero value is right for a broker.
 type Config struct {
-	FS     disk.FS
 	Logger *zap.Logger
 	// DedupWindow is how long a queue remembers an x-deduplication-header. The default is an hour.
 	DedupWindow time.Duration
 	// MemoryLimit raises the memory alarm. The default is most of what the container or machine has.
 	MemoryLimit int64
-	Store       store.Options
 }
 
 // Node is one broker's state.
@@ -76,15 +73,10 @@ type Node struct {
 	route      route
 }
 
-// Open recovers a node from its data folder. A new one has the virtual host "/".
-func Open(cfg Config) (*Node, error) {
+// Open recovers a node from a store, and takes over closing it. A new node has the virtual host "/".
+func Open(s *store.Store, cfg Config) (*Node, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = zap.NewNop()
-	}
-	cfg.Store.Logger = cfg.Logger
-	s, err := store.Open(cfg.FS, cfg.Store)
-	if err != nil {
-		return nil, err
 	}
 	n := &Node{
 		store: s, logger: cfg.Logger, started: time.Now(), stop: make(chan struct{}),
@@ -94,7 +86,7 @@ func Open(cfg Config) (*Node, error) {
 	n.lock()
 	s.OnChange(n.storeChanged)
 	n.openDedup(cfg.DedupWindow)
-	err = n.restore()
+	err := n.restore()
 	n.unlock()
 	if err != nil {
 		_ = n.Close() // The first error says more.
@@ -134,9 +126,6 @@ func (n *Node) Err() error {
 	defer n.unlock()
 	return n.store.Err()
 }
-
-// Store is for tests that drive checkpoints themselves.
-func (n *Node) Store() *store.Store { return n.store }
 
 func (n *Node) lock() {
 	n.store.Lock()
