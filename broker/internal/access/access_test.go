@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	loopback = netip.MustParseAddr("127.0.0.1")
-	remote   = netip.MustParseAddr("192.0.2.7")
+	loopback = Origin{"amqp", netip.MustParseAddr("127.0.0.1")}
+	remote   = Origin{"amqp", netip.MustParseAddr("192.0.2.7")}
 )
 
 type memoryStore struct {
@@ -101,15 +101,15 @@ func TestGuestNeedsLoopbackOrATrustedNetwork(t *testing.T) {
 		trusted bool
 		want    error
 	}{
-		{loopback, false, nil},
+		{loopback.Addr, false, nil},
 		{netip.MustParseAddr("::1"), false, nil},
 		{netip.MustParseAddr("::ffff:127.0.0.1"), false, nil},
-		{remote, false, ErrRemoteGuest},
+		{remote.Addr, false, ErrRemoteGuest},
 		{netip.Addr{}, false, ErrRemoteGuest},
-		{remote, true, nil},
+		{remote.Addr, true, nil},
 	} {
 		r := must(Open(Config{Store: newStore(), TrustedNetwork: c.trusted}))
-		if _, err := r.Login(Guest, Guest, c.from); !errors.Is(err, c.want) {
+		if _, err := r.Login(Guest, Guest, Origin{Addr: c.from}); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
@@ -137,6 +137,25 @@ func TestANewAdministratorReplacesTheOldOne(t *testing.T) {
 	}
 	if err := r.Update(addUser(Guest, Everything)); !errors.As(err, &InvalidError{}) {
 		t.Errorf("creating guest gave %v", err)
+	}
+}
+
+func TestTheAdministratorChangesOnlyByConfiguration(t *testing.T) {
+	r := must(Open(Config{Store: newStore()}))
+	tags := []string{Administrator, Impersonator}
+	for what, change := range map[string]func(*Edit) error{
+		"deletion":     func(e *Edit) error { return e.DeleteUser(Guest) },
+		"new password": func(e *Edit) error { return e.PutUser(Guest, HashPassword("new"), tags) },
+		"no password":  func(e *Edit) error { return e.PutUser(Guest, Password{Algorithm: SHA256}, tags) },
+		"demotion":     func(e *Edit) error { return e.PutUser(Guest, HashPassword(Guest), []string{Monitoring}) },
+	} {
+		if err := r.Update(change); !errors.As(err, &InvalidError{}) || !strings.Contains(err.Error(), "RABBIT_PASSWORD") {
+			t.Errorf("%s gave %v", what, err)
+		}
+	}
+	update(t, r, func(e *Edit) error { return e.PutUser(Guest, HashPassword(Guest), tags) })
+	if !must(r.Login(Guest, Guest, loopback)).Is(Impersonator) {
+		t.Error("a further tag was not added")
 	}
 }
 

@@ -130,6 +130,9 @@ func (e *Edit) PutUser(name string, password Password, tags []string) error {
 	if err := password.validate(); err != nil {
 		return invalid("user '%s': %w", name, err)
 	}
+	if name == e.registry.admin && !(password.matches(e.registry.adminPassword) && slices.Contains(tags, Administrator)) {
+		return e.adminIsConfigured()
+	}
 	u, _ := e.User(name)
 	u = u.clone()
 	u.Name, u.Password, u.Tags = name, password, append([]string{}, tags...)
@@ -138,8 +141,19 @@ func (e *Edit) PutUser(name string, password Password, tags []string) error {
 }
 
 // DeleteUser removes a user and its permissions.
-func (e *Edit) DeleteUser(name string) {
+func (e *Edit) DeleteUser(name string) error {
+	if name == e.registry.admin {
+		return e.adminIsConfigured()
+	}
 	e.changed[name] = nil
+	return nil
+}
+
+// adminIsConfigured refuses a change that the next start would undo, bringing
+// back a login that somebody believed gone.
+func (e *Edit) adminIsConfigured() error {
+	return invalid("user '%s' is the administrator that the broker sets up at each start; "+
+		"to replace it or its password, set RABBIT_USER and RABBIT_PASSWORD and restart", e.registry.admin)
 }
 
 // SetPermission lets a user into a vhost.
@@ -210,8 +224,8 @@ func (e *Edit) ForgetVHost(vhost string) {
 
 // appointAdmin applies the configured administrator. The previous one is
 // removed, so that its password stops working, and hands on its permissions.
-func (e *Edit) appointAdmin(previous, password string) error {
-	name := e.registry.admin
+func (e *Edit) appointAdmin(previous string) error {
+	name, password := e.registry.admin, e.registry.adminPassword
 	admin, exists := e.User(name)
 	if !exists || !admin.matches(password) {
 		admin.Password = HashPassword(password)
@@ -227,7 +241,7 @@ func (e *Edit) appointAdmin(previous, password string) error {
 		for vhost, p := range old.Permissions {
 			errs = append(errs, e.SetPermission(name, vhost, p))
 		}
-		e.DeleteUser(previous)
+		errs = append(errs, e.DeleteUser(previous))
 	}
 	return errors.Join(append(errs, e.SetPermission(name, "/", Everything))...)
 }

@@ -8,10 +8,8 @@ package access
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,13 +19,6 @@ import (
 const (
 	userPrefix = "access/user/"
 	adminKey   = "access/admin" // the name that Config.AdminUser had at the last start
-)
-
-// Reasons for which Login refuses.
-var (
-	ErrCredentials = errors.New("wrong user name or password")
-	ErrRemoteGuest = errors.New("user 'guest' can only connect via localhost; " +
-		"set RABBIT_USER and RABBIT_PASSWORD, or TRUSTED_NETWORK=true on a private network")
 )
 
 // Store keeps the registry across restarts.
@@ -50,9 +41,10 @@ type Config struct {
 
 // Registry is the set of users. It is safe for concurrent use.
 type Registry struct {
-	store   Store
-	admin   string
-	trusted bool
+	store                Store
+	admin, adminPassword string
+	trusted              bool
+	guesses              *guesses
 
 	editing sync.Mutex // orders writers
 	current atomic.Pointer[snapshot]
@@ -80,7 +72,10 @@ func newAccount(u User) (*account, error) {
 
 // Open loads the registry and applies the configured administrator.
 func Open(cfg Config) (*Registry, error) {
-	r := &Registry{store: cfg.Store, admin: cmp.Or(cfg.AdminUser, Guest), trusted: cfg.TrustedNetwork}
+	r := &Registry{
+		store: cfg.Store, admin: cmp.Or(cfg.AdminUser, Guest), adminPassword: cmp.Or(cfg.AdminPassword, Guest),
+		trusted: cfg.TrustedNetwork, guesses: newGuesses(),
+	}
 	loaded := &snapshot{accounts: map[string]*account{}}
 	for key, value := range cfg.Store.Settings(userPrefix) {
 		var u User
@@ -95,38 +90,11 @@ func Open(cfg Config) (*Registry, error) {
 	r.current.Store(loaded)
 
 	previous := string(cfg.Store.Settings(adminKey)[adminKey])
-	err := r.Update(func(e *Edit) error {
-		return e.appointAdmin(previous, cmp.Or(cfg.AdminPassword, Guest))
-	})
+	err := r.Update(func(e *Edit) error { return e.appointAdmin(previous) })
 	if err != nil {
 		return nil, fmt.Errorf("apply RABBIT_USER: %w", err)
 	}
 	return r, nil
-}
-
-// Login checks a password. from is the client's IP address, which matters
-// only for guest.
-func (r *Registry) Login(name, password string, from netip.Addr) (User, error) {
-	u, known := r.User(name)
-	if !known || u.Hash == "" {
-		decoy.matches(password)
-		return User{}, ErrCredentials
-	}
-	if !u.matches(password) {
-		return User{}, ErrCredentials
-	}
-	if err := r.Admits(name, from); err != nil {
-		return User{}, err
-	}
-	return u, nil
-}
-
-// Admits refuses a user who may not connect from an address.
-func (r *Registry) Admits(name string, from netip.Addr) error {
-	if name == Guest && !r.trusted && !from.IsLoopback() {
-		return ErrRemoteGuest
-	}
-	return nil
 }
 
 // User returns one user.

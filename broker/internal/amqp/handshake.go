@@ -120,7 +120,7 @@ func (c *conn) login(peer *vhost.Peer) error {
 		return blame(start.ID(), err)
 	}
 	from, _ := netip.ParseAddrPort(c.socket.RemoteAddr().String())
-	user, err := c.server.cfg.Access.Login(name, password, from.Addr().Unmap())
+	user, err := c.server.cfg.Access.Login(name, password, access.Origin{Protocol: "amqp", Addr: from.Addr().Unmap()})
 	if err != nil {
 		// Only a known name is logged: any other may be a misplaced password.
 		if _, known := c.server.cfg.Access.User(name); known {

@@ -80,7 +80,7 @@ func (c *call) authenticate() (err error) {
 }
 
 func (c *call) checkPassword(name, password string) (access.User, error) {
-	u, err := c.access.Login(name, password, c.remoteIP())
+	u, err := c.access.Login(name, password, access.Origin{Protocol: "http", Addr: c.remoteIP()})
 	// A hostile page can point its own domain at this broker (DNS rebinding). The
 	// browser then sees one origin, and the page knows guest's password.
 	if err == nil && name == access.Guest && password == access.Guest && isPublicName(c.r.Host) {
@@ -89,6 +89,10 @@ func (c *call) checkPassword(name, password string) (access.User, error) {
 	}
 	if err == nil {
 		return u, nil
+	}
+	if errors.Is(err, access.ErrTooManyGuesses) { // not logged, so that guessing cannot fill the log
+		c.w.Header().Set("Retry-After", fmt.Sprint(access.GuessInterval.Seconds()))
+		return access.User{}, &failure{http.StatusTooManyRequests, "too_many_requests", err.Error()}
 	}
 	if _, known := c.access.User(name); !known {
 		name = "" // it may be a password typed into the wrong field

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/harelane/harelane/broker"
 	"github.com/harelane/harelane/internal/testbed/loopback"
+	"github.com/harelane/harelane/internal/testbed/wait"
 	"github.com/harelane/harelane/pkg/service"
 )
 
@@ -85,6 +87,43 @@ func TestTheDefaultPasswordFailsUnderAPublicName(t *testing.T) {
 		a.with("Host", host).expect(`POST /harelane/login {"username":"guest","password":"guest"}`, status, "")
 		a.with("Host", host).as("ada", "pw").expect("GET /whoami", 200, "")
 	}
+}
+
+func TestGuessingPasswordsIsLimitedOnEachProtocol(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	dashboard, _ := logIn(a)
+	guesses := 0
+	guess := func() api {
+		guesses++
+		return a.as("guest", strconv.Itoa(guesses))
+	}
+	var got answer
+	wait.Until(t, "HTTP to refuse guesses", func() bool {
+		for range 50 {
+			got = guess().do("GET /whoami")
+		}
+		return got.status == http.StatusTooManyRequests
+	})
+	if got.header.Get("Retry-After") != "1" {
+		t.Errorf("the refusal does not say when to come back: %v", got.header)
+	}
+	dashboard.must("GET /whoami")
+	a.Dial(t)
+
+	// The client library shows the same error for every refused login.
+	wait.Until(t, "AMQP to refuse the right password too", func() bool {
+		for range 50 {
+			if _, err := amqp.Dial(guess().URL()); err == nil {
+				t.Fatal("a wrong password was accepted")
+			}
+		}
+		conn, err := amqp.Dial(a.URL())
+		if err == nil {
+			_ = conn.Close()
+		}
+		return errors.Is(err, amqp.ErrCredentials)
+	})
 }
 
 func TestNoSecretReachesTheLogOrTheDisk(t *testing.T) {

@@ -114,7 +114,9 @@ func deleteUsers(c *call) (any, error) {
 func (s *Server) removeUsers(names ...string) error {
 	return s.updateAccess(func(e *access.Edit) error {
 		for _, name := range names {
-			e.DeleteUser(name)
+			if err := e.DeleteUser(name); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
