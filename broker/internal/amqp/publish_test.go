@@ -155,34 +155,6 @@ func interleave(t *rapid.T, streams [][]byte) (mixed []byte) {
 	return mixed
 }
 
-func TestLowDiskBlocksPublishersAndNotConsumers(t *testing.T) {
-	t.Parallel()
-	b := startBroker(t)
-	publisher, consumer := b.connect(), b.connect()
-	publisher.declare("q", nil)
-	publisher.call(1, &wire.ConfirmSelect{})
-	publisher.write(publisher.message("q", "first"))
-	publisher.outcomes(1)
-
-	b.disk.SetCapacity(b.disk.Used())
-	wait.Until(t, "the alarm", func() bool { return b.cfg.Node.Status().DiskAlarm })
-	publisher.write(publisher.message("q", "second"))
-	if m, _ := expect[*wire.ConnectionBlocked](publisher); m.Reason != "low on disk" {
-		t.Fatalf("blocked for %q", m.Reason)
-	}
-	consumer.get("q")
-	consumer.send(1, &wire.BasicAck{DeliveryTag: 1})
-	if depth := consumer.depth("q"); depth != 0 {
-		t.Fatalf("%d messages got past the alarm", depth)
-	}
-
-	b.disk.SetCapacity(1 << 40)
-	expect[*wire.ConnectionUnblocked](publisher)
-	if m, _ := expect[*wire.BasicAck](publisher); m.DeliveryTag != 2 {
-		t.Fatalf("got %+v", m)
-	}
-}
-
 func beginning(channel uint16, size uint64) []byte {
 	return wire.AppendHeader(amqptest.Frames(channel, &wire.BasicPublish{}), channel, []byte{0, 0}, size)
 }

@@ -28,7 +28,8 @@ func (s *Store) Position() uint64 {
 // Durable is the position up to which all is on disk. It needs no lock.
 func (s *Store) Durable() uint64 { return s.durable.Load() }
 
-// WaitDurable waits until Durable has reached the position. Call it without the lock.
+// WaitDurable waits until Durable has reached the position, or the log finds no room.
+// Call it without the lock.
 func (s *Store) WaitDurable(position uint64) error {
 	if s.Durable() >= position {
 		return nil
@@ -39,9 +40,12 @@ func (s *Store) WaitDurable(position uint64) error {
 	signal(s.commitNow)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.Durable() < position {
+	for noRoom := s.noRoom; s.Durable() < position; {
 		if s.err != nil {
 			return s.err
+		}
+		if s.noRoom != noRoom {
+			return errNoRoom
 		}
 		s.changed.Wait()
 	}
@@ -104,7 +108,7 @@ func (s *Store) writeBatch(b *batch) error {
 		return s.fail(nil)
 	default:
 	}
-	err := s.withReserve(func() error { return s.log.write(b) })
+	err := s.writeLog(b)
 	if disk.IsFull(err) {
 		return err
 	}

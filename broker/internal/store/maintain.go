@@ -43,6 +43,9 @@ func (s *Store) Crowded() bool {
 	return s.unsaved >= 2*s.budget.memory || s.logUsed >= s.budget.log*5/4 || s.open.size() >= batchBudget
 }
 
+// Stuck reports that the store is crowded and cannot catch up, because tidying the folder fails.
+func (s *Store) Stuck() bool { return s.untidy && s.Crowded() }
+
 // Maintain frees disk space, runs a checkpoint if one is due, and updates Space. Call it without
 // the lock.
 func (s *Store) Maintain() error {
@@ -61,7 +64,7 @@ func (s *Store) Maintain() error {
 func (s *Store) maintainLoop() {
 	ticker := time.NewTicker(maintainEvery)
 	defer ticker.Stop()
-	for failing := false; ; {
+	for {
 		select {
 		case <-s.stop:
 			return
@@ -71,12 +74,21 @@ func (s *Store) maintainLoop() {
 		case <-s.checkpointNow:
 		}
 		err := s.Maintain()
+		if s.setUntidy(err != nil) && err != nil {
+			s.logger.Warn("cannot tidy the data folder; trying again until it works", zap.Error(err))
+		}
 		if err != nil {
-			if !failing {
-				s.logger.Warn("cannot tidy the data folder; trying again until it works", zap.Error(err))
-			}
 			s.pause(maintainEvery)
 		}
-		failing = err != nil
 	}
+}
+
+func (s *Store) setUntidy(untidy bool) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if changed = untidy != s.untidy; changed {
+		s.untidy = untidy
+		s.onChange()
+	}
+	return changed
 }

@@ -111,6 +111,19 @@ func (s *Store) withReserve(write func() error) error {
 	}
 }
 
+// writeLog ends the waits in WaitDurable if the batch finds no room, since that can last for ever.
+// The batch itself is kept, and tried again.
+func (s *Store) writeLog(b *batch) error {
+	err := s.withReserve(func() error { return s.log.write(b) })
+	if disk.IsFull(err) {
+		s.mu.Lock()
+		s.noRoom++
+		s.changed.Broadcast()
+		s.mu.Unlock()
+	}
+	return err
+}
+
 // releaseReserve raises the alarm, and reports whether it could free some space.
 func (s *Store) releaseReserve() bool {
 	s.reserving.Lock()

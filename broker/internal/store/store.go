@@ -72,6 +72,8 @@ type Store struct {
 	urgent     bool  // somebody may be waiting for the open batch
 	unsaved    int64 // memory held by messages that no segment has yet
 	logUsed    int64
+	noRoom     uint64 // counts the writes to the log that found no room
+	untidy     bool   // the last Maintain failed
 	lowOnSpace bool
 	freeSpace  int64
 	err        error
@@ -162,7 +164,7 @@ func signal(c chan struct{}) {
 	}
 }
 
-// OnChange sets the function to call, under the lock, when Durable, Crowded or Space may have changed.
+// OnChange sets the function to call, under the lock, when Durable, Crowded, Stuck or Space may have changed.
 func (s *Store) OnChange(f func()) { s.onChange = f }
 
 // Failed is closed once the store has stopped for good; Err says why. It needs no lock.

@@ -32,6 +32,7 @@ func (n *Node) Status() Status {
 		Clients: len(n.clients), Sizes: n.sizes, Counters: n.counters, Churn: n.churn,
 	}
 	s.DiskFree, s.DiskLimit, s.DiskAlarm = n.store.Space()
+	s.DiskAlarm = s.DiskAlarm || n.store.Stuck()
 	for c := range n.clients {
 		s.Sessions += len(c.sessions)
 	}

@@ -26,14 +26,20 @@ func (n *Node) Gate() (wait <-chan struct{}, alarm string) {
 	return nil, ""
 }
 
-func (n *Node) updateGate() {
-	alarm := ""
-	if _, _, low := n.store.Space(); low {
-		alarm = "low on disk"
-	} else if n.memory.raised {
-		alarm = "low on memory"
+func (n *Node) alarm() string {
+	switch _, _, low := n.store.Space(); {
+	case low:
+		return "low on disk"
+	case n.store.Stuck():
+		return "cannot write to disk"
+	case n.memory.raised:
+		return "low on memory"
 	}
-	old := n.gate.Load()
+	return ""
+}
+
+func (n *Node) updateGate() {
+	alarm, old := n.alarm(), n.gate.Load()
 	switch shut := alarm != "" || n.store.Crowded(); {
 	case shut && old != nil && old.alarm == alarm, !shut && old == nil:
 		return
