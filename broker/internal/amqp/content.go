@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/harelane/harelane/broker/internal/vhost"
 	"github.com/harelane/harelane/broker/internal/wire"
@@ -25,14 +24,10 @@ const (
 type incoming struct {
 	stage    stage
 	message  vhost.Publishing
-	joined   *[]byte // the body frames so far, if there are several
-	size     int     // of the body, as announced
-	charged  int     // what it adds to assembly.incomplete
-	borrowed bool    // listed in assembly.borrowers
+	size     int  // of the body, as announced
+	charged  int  // what it adds to assembly.incomplete
+	borrowed bool // listed in assembly.borrowers
 }
-
-// bodies are the buffers in which body frames are joined.
-var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
 func (in *incoming) unexpected() error {
 	expected := [...]string{awaitingMethod: "a method", awaitingHeader: "a content header", awaitingBody: "a content body"}
@@ -137,24 +132,20 @@ func (c *conn) awaitTurn(ch *channel) error {
 
 func (c *conn) takeBody(ch *channel, payload []byte) error {
 	in := &ch.incoming
-	if in.joined == nil {
-		if len(payload) == in.size {
-			in.message.Body = payload
-			return c.finishMessage(ch)
-		}
-		in.joined = bodies.Get().(*[]byte)
-		if c.assembly.large <= 1 { // otherwise no room was reserved, and memory must follow the bytes that come
-			*in.joined = slices.Grow(*in.joined, in.size)
-		}
-	}
-	if len(*in.joined)+len(payload) > in.size {
+	m := &in.message
+	switch {
+	case len(m.Body)+len(payload) > in.size:
 		return faultf(wire.FrameError, "body frames exceed the %d bytes that the content header announced", in.size)
+	case len(payload) == in.size:
+		m.Body = payload
+	case c.assembly.large <= 1:
+		m.AppendBody(payload, in.size)
+	default: // No room was reserved, so memory must follow the bytes that come.
+		m.AppendBody(payload, 0)
 	}
-	*in.joined = append(*in.joined, payload...)
-	if len(*in.joined) < in.size {
+	if len(m.Body) < in.size {
 		return nil
 	}
-	in.message.Body = *in.joined
 	return c.finishMessage(ch)
 }
 
@@ -163,8 +154,8 @@ func (c *conn) finishMessage(ch *channel) error {
 	err := c.batchFor(ch, wire.IDBasicPublish)
 	if err == nil {
 		c.batch.publishes = append(c.batch.publishes, ch.incoming.message)
-		if ch.incoming.joined != nil {
-			err = c.flush() // before its buffer and its turn are given up
+		if ch.incoming.size > largeMessage {
+			err = c.flush() // before its turn is given up
 		}
 	}
 	c.abandonMessage(ch)
@@ -178,10 +169,6 @@ func (c *conn) abandonMessage(ch *channel) {
 	if in.size > largeMessage {
 		c.assembly.large--
 		c.server.uploads.end(c, c.assembly.large > 0)
-	}
-	if in.joined != nil {
-		*in.joined = (*in.joined)[:0]
-		bodies.Put(in.joined)
 	}
 	*in = incoming{borrowed: in.borrowed}
 }

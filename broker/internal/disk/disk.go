@@ -39,6 +39,9 @@ type File interface {
 	// Sync makes the bytes and the size durable. After an error they may be
 	// gone even if a later Sync succeeds, so a failed Sync is never retried.
 	Sync() error
+	// StartSync lets the disk begin on a range that will soon be synced. It
+	// promises nothing: Sync reports any failure.
+	StartSync(offset, length int64)
 	Size() (int64, error)
 	Truncate(size int64) error
 	// Allocate grows the file with zeros to at least size and reserves the

@@ -6,6 +6,9 @@ import "golang.org/x/sys/unix"
 // would leave the bytes in the drive's cache.
 func (f file) Sync() error { return f.File.Sync() }
 
+// StartSync has no system call here.
+func (f file) StartSync(_, _ int64) {}
+
 func (f file) reserve(from, to int64) error {
 	err := f.control("preallocate", func(fd int) error {
 		request := unix.Fstore_t{Flags: unix.F_ALLOCATEALL, Posmode: unix.F_PEOFPOSMODE, Length: to - from}

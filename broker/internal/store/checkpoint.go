@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/harelane/harelane/broker/internal/disk"
 )
+
+// drainLimit is how long a checkpoint waits for consumers: about what it would take to write their messages.
+const drainLimit = 200 * time.Millisecond
 
 // job is one run of messages that a checkpoint writes: part of a lane's tail, or the live rest of
 // adjacent extents.
@@ -39,7 +43,32 @@ func (s *Store) checkpoint(clean bool) error {
 	if err != nil {
 		return err
 	}
+	if !clean && !s.manual {
+		s.letDrain(states)
+	}
 	return s.save(m, states)
+}
+
+// letDrain gives consumers that have reached the messages in memory a moment to finish with those
+// from before the cut, which then need no segment.
+func (s *Store) letDrain(states map[*Lane]*laneState) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var draining []*Lane
+	for l := range states {
+		if l.seen > l.tailStart() {
+			draining = append(draining, l)
+		}
+	}
+	drained := func(l *Lane) bool { return l.dropped || l.tailStart() >= states[l].live.next }
+	for deadline := time.Now().Add(drainLimit); time.Now().Before(deadline); {
+		if draining = slices.DeleteFunc(draining, drained); len(draining) == 0 {
+			return
+		}
+		s.mu.Unlock()
+		time.Sleep(drainLimit / 50)
+		s.mu.Lock()
+	}
 }
 
 // cut commits, and captures the state at exactly that point.

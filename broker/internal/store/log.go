@@ -2,6 +2,7 @@ package store
 
 import (
 	"hash/crc32"
+	"slices"
 
 	"github.com/harelane/harelane/broker/internal/disk"
 )
@@ -20,6 +21,8 @@ const (
 	batchHeader = 40
 	pageSize    = 4096
 	logChunk    = 1 << 20
+	// directSize is the size from which bytes go to the file from where they are, not through a buffer.
+	directSize = 128 << 10
 )
 
 var (
@@ -68,24 +71,42 @@ func (w *logWriter) write(b *batch) error {
 	out = le.AppendUint32(out, crc32.Checksum(out, castagnoli))
 
 	file, at := w.files[w.place.file()], w.place.offset
+	// Every write is of whole pages, which spares the kernel from reading the old contents first.
 	for piece := range b.pieces() {
-		for len(out)+len(piece) > logChunk {
-			n := logChunk - len(out)
-			out, piece = append(out, piece[:n]...), piece[n:]
-			if _, err := file.WriteAt(out, at); err != nil {
+		if head := -len(out) & (pageSize - 1); len(piece) >= directSize || len(piece) >= head && len(out) >= logChunk {
+			out, piece = append(out, piece[:head]...), piece[head:]
+			whole := len(piece) &^ (pageSize - 1)
+			if err := writeThrough(file, at, out, piece[:whole]); err != nil {
 				return err
 			}
-			out, at = out[:0], at+logChunk
+			at += int64(len(out) + whole)
+			out, piece = out[:0], piece[whole:]
 		}
 		out = append(out, piece...)
 	}
-	// Whole pages spare the kernel from reading the old contents first.
 	out = append(out, zeros[:end-at-int64(len(out))]...)
 	w.chunk = out
 	if _, err := file.WriteAt(out, at); err != nil {
 		return err
 	}
 	return w.grow(end)
+}
+
+// writeThrough writes parts one after another, and has the disk begin on each while the next is copied.
+func writeThrough(file disk.File, at int64, parts ...[]byte) error {
+	from := at
+	for _, part := range parts {
+		for chunk := range slices.Chunk(part, logChunk) {
+			if _, err := file.WriteAt(chunk, at); err != nil {
+				return err
+			}
+			if at += int64(len(chunk)); at-from >= directSize {
+				file.StartSync(from, at-from)
+				from = at
+			}
+		}
+	}
+	return nil
 }
 
 // grow writes zeros beyond a small batch that lengthens the file, so that those after it need not.

@@ -14,8 +14,9 @@ type segmentWriter struct {
 
 	file    disk.File
 	segment *segment
-	buffer  []byte // ends at segment.size
-	blockAt int    // where the open block starts in buffer
+	buffer  []byte  // with large, it ends at segment.size
+	large   Message // the end of the open block, if it is too large to copy
+	blockAt int     // where the open block starts in buffer
 	block   blockInfo
 	inBlock bool
 	extents []*extent // of the current lane; the last one may still grow
@@ -38,14 +39,19 @@ func (w *segmentWriter) add(lane, seq uint64, m Message) error {
 		w.blockAt, w.block, w.inBlock = before, blockInfo{lane: lane, first: seq}, true
 		w.buffer = append(w.buffer, zeros[:blockHeader]...)
 	}
-	w.buffer = appendBytes(appendNumbers(w.buffer, seq-w.block.first), m)
+	w.buffer = appendNumbers(w.buffer, seq-w.block.first, uint64(len(m)))
+	if len(m) < directSize {
+		w.buffer = append(w.buffer, m...)
+	} else {
+		w.large = m
+	}
 	w.block.end = seq + 1
-	w.segment.size += int64(len(w.buffer) - before)
+	w.segment.size += int64(len(w.buffer) - before + len(w.large))
 
 	e := w.extents[len(w.extents)-1]
 	e.end, e.size = seq+1, w.segment.size-e.offset
 	e.count++
-	if int64(len(w.buffer)-w.blockAt) < w.store.budget.block {
+	if w.large == nil && int64(len(w.buffer)-w.blockAt) < w.store.budget.block {
 		return nil
 	}
 	return w.endBlock()
@@ -71,21 +77,22 @@ func (w *segmentWriter) endBlock() error {
 	payload := whole[blockHeader:]
 	h := le.AppendUint64(append(whole[:0], blockMagic...), w.folder)
 	h = le.AppendUint64(le.AppendUint64(le.AppendUint64(h, w.block.lane), w.block.first), w.block.end)
-	h = le.AppendUint32(le.AppendUint32(h, uint32(len(payload))), crc32.Checksum(payload, castagnoli))
-	le.PutUint32(whole[len(h):], blockHeaderSum(w.segment, w.segment.size-int64(len(whole)), h))
+	h = le.AppendUint32(h, uint32(len(payload)+len(w.large)))
+	h = le.AppendUint32(h, crc32.Update(crc32.Checksum(payload, castagnoli), castagnoli, w.large))
+	le.PutUint32(whole[len(h):], blockHeaderSum(w.segment, w.segment.size-int64(len(whole)+len(w.large)), h))
 
 	switch {
 	case w.segment.size >= w.store.budget.segment:
 		return w.endFile()
-	case len(w.buffer) >= logChunk:
+	case len(w.buffer) >= logChunk || w.large != nil:
 		return w.flush()
 	}
 	return nil
 }
 
 func (w *segmentWriter) flush() error {
-	_, err := w.file.WriteAt(w.buffer, w.segment.size-int64(len(w.buffer)))
-	w.buffer = w.buffer[:0]
+	err := writeThrough(w.file, w.segment.size-int64(len(w.buffer)+len(w.large)), w.buffer, w.large)
+	w.buffer, w.large = w.buffer[:0], nil
 	return err
 }
 

@@ -60,11 +60,16 @@ func (s *Session) seal(batch []Publishing) error {
 			return err
 		}
 		size := content.Size()
-		if size > cap(slab)-len(slab) {
-			slab = make([]byte, 0, size+followers(batch[i:], size))
+		if whole := batch[i].whole; len(whole) == size {
+			content.Body = nil // It is in its place already.
+			e.message = content.Append(whole[:0])[:size:size]
+		} else {
+			if size > cap(slab)-len(slab) {
+				slab = make([]byte, 0, size+followers(batch[i:], size))
+			}
+			slab = content.Append(slab)
+			e.message, slab = slab[:size:size], slab[size:]
 		}
-		slab = content.Append(slab)
-		e.message, slab = slab[:size:size], slab[size:]
 		s.sealed = append(s.sealed, e)
 	}
 	return nil

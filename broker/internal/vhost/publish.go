@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/harelane/harelane/broker/internal/queue"
+	"github.com/harelane/harelane/broker/internal/store"
 )
 
 // Outcome is what became of a published message.
@@ -16,11 +17,26 @@ const (
 	Refused                   // a full queue refused it
 )
 
-// Publishing is a message as it arrives. Its slices are copied before Publish returns.
+// Publishing is a message as it arrives. Its slices are copied before Publish returns, but for a
+// body from AppendBody.
 type Publishing struct {
 	Exchange, RoutingKey, Properties, Body []byte
 	Mandatory                              bool
 	Outcome                                Outcome
+
+	whole []byte // room for all that precedes the body in a Message, and then the body
+}
+
+// AppendBody gathers a body that comes in pieces, in memory that the stored message takes over. Set
+// the other slices first. With the first piece, room is made for a body of the expected size.
+func (p *Publishing) AppendBody(piece []byte, expected int) {
+	if p.whole == nil {
+		head := (&store.Content{Exchange: p.Exchange, RoutingKey: p.RoutingKey, Properties: p.Properties}).Size()
+		p.whole = make([]byte, head, head+expected)
+	}
+	head := len(p.whole) - len(p.Body)
+	p.whole = append(p.whole, piece...)
+	p.Body = p.whole[head:]
 }
 
 // Publish routes and stores a batch, and sets the Outcome of batch[:done]. Those may be confirmed

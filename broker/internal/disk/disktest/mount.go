@@ -207,6 +207,9 @@ func (f *file) Sync() error {
 	}, func() { f.node.flush(f.mount.disk.luck()) })
 }
 
+// StartSync changes nothing: any unsynced write may reach this disk as it is.
+func (f *file) StartSync(_, _ int64) {}
+
 func (f *file) Size() (size int64, err error) {
 	err = f.call(Size, func() error {
 		size = int64(len(f.node.cache))

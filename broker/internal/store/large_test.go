@@ -1,0 +1,61 @@
+package store_test
+
+import (
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/harelane/harelane/broker/internal/disk/disktest"
+	"github.com/harelane/harelane/broker/internal/store"
+)
+
+func TestLargeAndSmallMessagesInOneBatchComeBackFromLogAndSegments(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(12) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		f := openFolder(t, disktest.New(seed), store.Options{Manual: true, LogSize: 8 << 20})
+		for range 8 {
+			// Around the sizes at which a message is referred to, written from where it is, and written in parts.
+			size := []int{200, 8 << 10, 128 << 10, 1 << 20}[random.IntN(4)]
+			f.publish(2+2*random.Uint64N(2), 1+random.IntN(2), size+random.IntN(200)-150)
+		}
+		must(t, f.Commit())
+		f.losePower() // The start reads the log, and writes segments.
+		f.losePower()
+		f.check()
+	}
+}
+
+func TestCheckpointWaitsBrieflyForMessagesThatConsumersHave(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		delivered   bool
+		ackAfter    time.Duration
+		wantSegment bool
+	}{
+		"quick consumer":   {true, 50 * time.Millisecond, false},
+		"stalled consumer": {true, 300 * time.Millisecond, true},
+		"no consumer":      {false, time.Millisecond, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f := openFolder(t, disktest.New(1), store.Options{LogSize: 1 << 20})
+			f.publish(2, 1, 100)
+			if c.delivered {
+				f.Lock()
+				f.Lane(2, true).MarkSeen(0)
+				f.Unlock()
+			}
+			f.publish(2, 1, 300<<10)
+			time.Sleep(c.ackAfter)
+			wrote := len(segmentNames(f.disk)) > 0
+			f.ack(2, 0, 2)
+			time.Sleep(50 * time.Millisecond)
+			if wrote = wrote || len(segmentNames(f.disk)) > 0; wrote != c.wantSegment {
+				t.Errorf("%s: wrote a segment: %v", name, wrote)
+			}
+			f.check()
+			must(t, f.Close())
+		})
+	}
+}
