@@ -115,15 +115,29 @@ func (b *browser) see(selector, text string) {
 	b.until(`find(%s, %s)`, selector, text)
 }
 
-// click presses the mouse on an element, once nothing covers it.
+// click presses the mouse on an element, once nothing covers it. A refresh may
+// move the element after it was aimed at; the miss is then swallowed, and repeated.
 func (b *browser) click(selector, text string) {
 	b.t.Helper()
-	at := await[[2]float64](b, `[find(%s, %s)].filter(Boolean).map((e) => {
-		e.scrollIntoView({block: "center"});
-		const box = e.getClientRects()[0], at = [box.x + box.width / 2, box.y + box.height / 2];
-		return e.contains(document.elementFromPoint(...at)) && at;
-	})[0]`, selector, text)
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	for range 10 {
+		at := await[[2]float64](b, `[find(%s, %s)].filter(Boolean).map((e) => {
+			e.scrollIntoView({block: "center"});
+			const box = e.getClientRects()[0], at = [box.x + box.width / 2, box.y + box.height / 2];
+			window.aim?.abort();
+			window.aim = new AbortController();
+			window.outcome = "miss";
+			addEventListener("click", (click) => {
+				if (e.contains(click.target)) window.outcome = "hit";
+				else click.preventDefault(), click.stopPropagation();
+			}, {capture: true, once: true, signal: aim.signal});
+			return e.contains(document.elementFromPoint(...at)) && at;
+		})[0]`, selector, text)
+		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		if await[string](b, `aim.abort() ?? outcome`) == "hit" {
+			return
+		}
+	}
+	b.t.Fatalf("every click missed %s %q", selector, text)
 }
 
 // fill replaces what a labelled field holds.

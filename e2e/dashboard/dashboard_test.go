@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/harelane/harelane/internal/testbed/wait"
 )
@@ -163,6 +164,15 @@ func failedJobIsReplayed(t *testing.T, b *browser, s *stack) {
 	b.click(".line .button", "Replay")
 	wait.Until(t, "the replayed job to be done", func() bool { return s.done.Load() == first })
 	b.see("h2", "2 dead letters")
+
+	// They are not counted for a queue whose name differs only in case.
+	if _, err := s.Channel(t).QueueDeclare("TASKS", true, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	b.visit(queueAddress("TASKS"), "TASKS")
+	b.until(`!find(".notice", "dead letter")`)
+	b.visit(queueAddress("tasks"), "tasks")
+	b.see(".notice", "2 dead letters")
 }
 
 func delayQueuesAreHidden(t *testing.T, b *browser, s *stack) {
@@ -215,7 +225,7 @@ func exchangeRoutes(t *testing.T, b *browser, s *stack) {
 	b.see("h1", "events")
 	for _, key := range []string{"order.paid", "a key/with ~ 100%"} {
 		b.click("button", "Bind")
-		b.fill("Named", "tasks")
+		b.fill("Named", " tasks ")
 		b.fill("Routing key", key)
 		b.submit()
 		b.see("td", key)
@@ -262,7 +272,11 @@ func allAreReplayed(t *testing.T, b *browser, s *stack) {
 func importedQueueIsDeleted(t *testing.T, b *browser, _ *stack) {
 	const name = "a/b?c#d %2F é"
 	file := filepath.Join(t.TempDir(), "definitions.json")
-	definitions := "\ufeff" + `{"queues": [{"vhost": "staging", "name": "` + name + `", "durable": true}]}`
+	asPowerShellSaves := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	definitions, err := asPowerShellSaves.String(`{"queues": [{"vhost": "staging", "name": "` + name + `", "durable": true}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if err := os.WriteFile(file, []byte(definitions), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -33,6 +33,7 @@ export function reasonOf(error) {
  * @param {string[]} names
  */
 export function path(parts, ...names) {
+  if (names.includes("")) throw new Error("Give a name.");
   // Browsers resolve these even when escaped, which would address something else.
   const dots = names.find((name) => name === "." || name === "..");
   if (dots) throw new Error(`A browser cannot address the name "${dots}". Use an AMQP client.`);
@@ -62,7 +63,7 @@ export async function request(method, route, options) {
 export async function get(route, query = {}) {
   const search = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
   const response = await request("GET", `${route}?${search}`, { signal: AbortSignal.timeout(READ_TIMEOUT) });
-  return JSON.parse(await response.text(), keepDigits);
+  return parseJSON(await response.text());
 }
 
 /**
@@ -75,6 +76,9 @@ export async function send(method, route, body) {
   const text = await (await request(method, route, { body: JSON.stringify(body) })).text();
   return text ? JSON.parse(text) : null;
 }
+
+/** @param {string} text */
+export const parseJSON = (text) => JSON.parse(text, keepDigits);
 
 /**
  * Keeps a 64-bit integer, such as an id in a header, from being rounded.

@@ -26,7 +26,9 @@ function navigate() {
   closeDialog();
   show(session.user && currentPage());
   scrollTo(0, 0);
-  focus(session.user ? "main" : "input");
+  // A late refusal shows the login form again, perhaps while it is being filled in.
+  if (session.user) focus("main");
+  else if (!app.contains(document.activeElement)) focus("input");
 }
 
 /** @param {string} selector */

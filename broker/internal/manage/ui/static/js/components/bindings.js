@@ -67,7 +67,7 @@ function openBind(known) {
       tableField("Arguments", "arguments", "x-match: all"),
     ],
     async submit(values) {
-      const ends = /** @type {Ends} */ ({ ...values, ...known });
+      const ends = /** @type {Ends} */ ({ ...values, source: values.source?.trim(), destination: values.destination?.trim(), ...known });
       await send("POST", route(ends), { routing_key: values.routing_key, arguments: parseTable(values.arguments) });
       return "Binding added.";
     },

@@ -16,7 +16,7 @@ import { toast } from "./toast.js";
  * @property {Child} body
  * @property {string} verb the label of the button that submits
  * @property {boolean} [destructive]
- * @property {(values: Values) => Promise<string>} submit returns what to report; if it throws, the dialog stays open
+ * @property {(values: Values, data: FormData) => Promise<string>} submit returns what to report; if it throws, the dialog stays open
  */
 
 /** @param {Dialog} options */
@@ -25,10 +25,13 @@ export function openDialog({ title, body, verb, destructive, submit }) {
   dialog.setAttribute("aria-label", title);
   dialog.onclose = () => dialog.remove();
 
-  /** @param {Values} values */
-  async function onSubmit(values) {
+  /**
+   * @param {Values} values
+   * @param {FormData} data
+   */
+  async function onSubmit(values, data) {
     try {
-      toast(await submit(values));
+      toast(await submit(values, data));
       dialog.close();
     } catch (error) {
       if (!dialog.open) toast(reasonOf(error), "bad");

@@ -1,18 +1,18 @@
 // Forms and their fields.
 
-import { reasonOf } from "../api.js";
+import { parseJSON, reasonOf } from "../api.js";
 import { h } from "../dom.js";
 import { session } from "../session.js";
 
 /** @import { Child, Props } from "../dom.js" */
 /** @import { Table } from "../types.js" */
-/** @typedef {Record<string, string>} Values By field name; an unticked checkbox is absent. */
+/** @typedef {Record<string, string>} Values By field name; an unticked checkbox and a file are absent. */
 
 /**
  * A form that submits once at a time, and shows a failure without losing what was typed.
  * @param {Child} fields
  * @param {Child} buttons
- * @param {(values: Values) => Promise<void>} submit
+ * @param {(values: Values, data: FormData) => Promise<void>} submit
  */
 export function form(fields, buttons, submit) {
   /** @param {SubmitEvent & {target: HTMLFormElement}} event */
@@ -24,7 +24,8 @@ export function form(fields, buttons, submit) {
     problem.textContent = "";
     element.setAttribute("aria-busy", "true");
     try {
-      await submit(await valuesOf(element));
+      const data = new FormData(element);
+      await submit(valuesOf(data), data);
     } catch (error) {
       problem.textContent = reasonOf(error);
     }
@@ -33,12 +34,12 @@ export function form(fields, buttons, submit) {
   return h("form", { onsubmit }, fields, h("p.problem", { role: "alert" }), h("footer", {}, buttons));
 }
 
-/** @param {HTMLFormElement} element */
-async function valuesOf(element) {
+/** @param {FormData} data */
+function valuesOf(data) {
   /** @type {Values} */
   const values = {};
-  for (const [name, value] of new FormData(element)) {
-    values[name] = typeof value === "string" ? value : await value.text();
+  for (const [name, value] of data) {
+    if (typeof value === "string") values[name] = value;
   }
   return values;
 }
@@ -114,7 +115,7 @@ export function tableField(label, name, example) {
  * @returns {Table}
  */
 export function parseTable(typed) {
-  if (typed.trim().startsWith("{")) return JSON.parse(typed);
+  if (typed.trim().startsWith("{")) return parseJSON(typed);
   const lines = typed.split("\n").map((line) => line.trim()).filter(Boolean);
   return Object.fromEntries(
     lines.map((line) => {
@@ -128,7 +129,7 @@ export function parseTable(typed) {
 /** @param {string} typed */
 function parseValue(typed) {
   try {
-    const value = JSON.parse(typed);
+    const value = parseJSON(typed);
     // A long id or a version such as 1.10 would change as a number.
     return typeof value === "number" && String(value) !== typed ? typed : value;
   } catch {

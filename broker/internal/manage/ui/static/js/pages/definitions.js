@@ -39,8 +39,9 @@ function openImport() {
       h("p", {}, "Users, permissions and policies of the same name are replaced. Nothing is deleted."),
       input("File", "file", { type: "file", accept: ".json", required: true }),
     ],
-    async submit({ file }) {
-      await request("POST", "definitions", { body: file });
+    async submit(_values, data) {
+      // As bytes, because the broker also reads UTF-16, in which PowerShell saves.
+      await request("POST", "definitions", { body: data.get("file") });
       await loadVhosts();
       return "Definitions imported.";
     },

@@ -60,8 +60,8 @@ export function queuePage(vhost, name) {
  * @returns {Promise<number>}
  */
 async function countDeadLetters(vhost, name) {
-  // A search, unlike a lookup, is no error when the queue has no such companion.
-  const pattern = `^${literal(deadLetterQueueOf(name))}$`;
+  // A search, unlike a lookup, is no error when the queue has no such companion. It ignores case unless told.
+  const pattern = `(?-i)^${literal(deadLetterQueueOf(name))}$`;
   const { items } = await get(path`queues/${vhost}`, { name: pattern, use_regex: true, page: 1, columns: "messages_ready" });
   return items[0]?.messages_ready ?? 0;
 }

@@ -6,7 +6,7 @@ import { input } from "../components/form.js";
 import { table } from "../components/table.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
-import { loadVhosts } from "../session.js";
+import { loadVhosts, session } from "../session.js";
 
 /** @import { Column } from "../components/table.js" */
 /** @import { Page } from "../live.js" */
@@ -42,8 +42,10 @@ function openAddVhost() {
     title: "Add a virtual host",
     verb: "Add virtual host",
     body: [input("Name", "name", { required: true }), input("Description", "description")],
-    async submit({ name, description }) {
-      await send("PUT", path`vhosts/${name.trim()}`, { description });
+    async submit(values) {
+      const name = values.name.trim();
+      if (session.vhosts.includes(name)) throw new Error(`${name} exists already.`);
+      await send("PUT", path`vhosts/${name}`, { description: values.description });
       await loadVhosts();
       return `Added ${name}.`;
     },
