@@ -1,8 +1,12 @@
 package manage_test
 
 import (
+	"bufio"
+	"encoding/base64"
 	"fmt"
+	"io"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -105,6 +109,49 @@ func TestPeekingDisturbsNothing(t *testing.T) {
 		`[{"payload":"one","redelivered":false},{"payload":"tвo","redelivered":false}]`)
 }
 
+func TestLargePublishesTakeTurnsAndHoldUpNoSmallOne(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	a.must("PUT /queues/%2F/q")
+	const path = "/exchanges/%2F/amq.default/publish"
+	large := `{"routing_key":"q","payload":"` + strings.Repeat("x", 3<<20) + `"}`
+
+	// The server says "100 Continue" when it begins to read a body.
+	announce := func() (net.Conn, *bufio.Reader) {
+		conn, err := net.Dial("tcp", a.HTTPAddr)
+		check(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		_, err = fmt.Fprintf(conn, "POST /api%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic %s\r\n"+
+			"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", path, base64.StdEncoding.EncodeToString([]byte("guest:guest")), len(large))
+		check(t, err)
+		return conn, bufio.NewReader(conn)
+	}
+	expect := func(answers *bufio.Reader, status int) {
+		t.Helper()
+		response, err := http.ReadResponse(answers, nil)
+		check(t, err)
+		if check(t, response.Body.Close()); response.StatusCode != status {
+			t.Fatalf("got %s, want %d", response.Status, status)
+		}
+	}
+	first, firstAnswers := announce()
+	expect(firstAnswers, http.StatusContinue)
+	next, nextAnswers := announce()
+	a.must("POST " + path + ` {"routing_key":"q","payload":"small"}`)
+	check(t, next.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
+	if _, err := nextAnswers.Peek(1); err == nil {
+		t.Fatal("two large bodies are read at once")
+	}
+
+	check(t, next.SetReadDeadline(time.Time{}))
+	check(t, second(io.WriteString(first, large)))
+	expect(firstAnswers, http.StatusOK)
+	expect(nextAnswers, http.StatusContinue)
+	check(t, second(io.WriteString(next, large)))
+	expect(nextAnswers, http.StatusOK)
+	a.expect("GET /queues/%2F/q", http.StatusOK, `{"messages":3}`)
+}
+
 func TestEveryHeaderValueCanBeShown(t *testing.T) {
 	t.Parallel()
 	a := start(t, broker.Config{})
@@ -188,7 +235,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		`PUT /queues/%2F/r {"durable":"maybe"}`:                             "neither true nor false",
 		`PUT /queues/%2F/r {"arguments":{"` + long + `":1}}`:                "255",
 		`PUT /queues/%2F/r {"arguments":{"a":` + nested(100) + `}}`:         "64",
-		`PUT /queues/%2F/r ` + strings.Repeat(" ", 3<<20):                   "at most 2.0 MiB",
+		`PUT /queues/%2F/r ` + strings.Repeat(" ", 2<<20+1):                 "at most 2.0 MiB",
 		`POST /definitions {"name":"package"}`:                              "no definitions file",
 		"DELETE /queues/%2F/q?if-empty=yes":                                 "true or false",
 		"GET /queues?page=1&use_regex=true&name=(":                          "RE2",

@@ -38,12 +38,8 @@ func (c *call) authorize(tag string) error {
 		return err
 	}
 
-	// Handlers take a missing name to mean all, so an empty one must not reach them.
-	params := chi.RouteContext(c.r.Context()).URLParams
-	for i, key := range params.Keys {
-		if params.Values[i] == "" && key != "exchange" {
-			return errNotFound
-		}
+	if err := c.checkParams(); err != nil {
+		return err
 	}
 	name := c.param("vhost")
 	if name == "" {
@@ -55,6 +51,23 @@ func (c *call) authorize(tag string) error {
 	var ok bool
 	if c.vhost, ok = c.node.VHost(name); !ok {
 		return errNotFound
+	}
+	return nil
+}
+
+// checkParams refuses the names that would act on more than was checked. Handlers
+// take an empty one to mean all, and the vhost drops line breaks from a queue's
+// or an exchange's.
+func (c *call) checkParams() error {
+	for _, key := range chi.RouteContext(c.r.Context()).URLParams.Keys {
+		switch value := c.param(key); {
+		case value == "" && key != "exchange":
+			return errNotFound
+		case value != "" && (key == "queue" || key == "exchange" || key == "destination"):
+			if err := checkName(key, value); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

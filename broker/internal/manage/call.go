@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-chi/chi/v5"
@@ -15,8 +16,12 @@ import (
 	"github.com/harelane/harelane/broker/internal/vhost"
 )
 
-// maxBody limits a request that is neither a message nor a definitions file.
-const maxBody = 2 << 20
+const (
+	// maxBody limits a request that is neither a message nor a definitions file.
+	maxBody = 2 << 20
+	// turnPatience is how long a larger one waits for those before it.
+	turnPatience = 30 * time.Second
+)
 
 // call is one authenticated request.
 type call struct {
@@ -131,6 +136,22 @@ func (c *call) decode(into any) error {
 
 func (c *call) decodeUpTo(limit int64, into any) error {
 	return readJSON(http.MaxBytesReader(c.w, c.r.Body, limit), into)
+}
+
+// takeTurn lets in one large body at a time, since decoding it takes several
+// times its size. A body of unknown length counts as large.
+func (c *call) takeTurn() (done func(), err error) {
+	if size := c.r.ContentLength; size >= 0 && size <= maxBody {
+		return func() {}, nil
+	}
+	select {
+	case c.largeBody <- struct{}{}:
+		return func() { <-c.largeBody }, nil
+	case <-c.r.Context().Done():
+		return nil, c.r.Context().Err()
+	case <-time.After(turnPatience):
+		return nil, &failure{http.StatusServiceUnavailable, "busy", "other large requests are under way, and this one changed nothing; send it again"}
+	}
 }
 
 // failure is an error in the form that RabbitMQ's clients read.

@@ -91,7 +91,7 @@ func (d *definitions) addTopology(v *vhost.VHost, label string) {
 		}
 		exported[q.Name] = true
 		d.Queues = append(d.Queues, queueDefinition{
-			Name: q.Name, VHost: label, Durable: boolean(q.Durable), AutoDelete: boolean(q.AutoDelete),
+			address: address{q.Name, label}, Durable: boolean(q.Durable), AutoDelete: boolean(q.AutoDelete),
 			Arguments: table(queueArguments(&q)),
 		})
 	}
@@ -100,7 +100,7 @@ func (d *definitions) addTopology(v *vhost.VHost, label string) {
 			continue
 		}
 		d.Exchanges = append(d.Exchanges, exchangeDefinition{
-			Name: x.Name, VHost: label, Type: x.Kind, Arguments: table(x.Args),
+			address: address{x.Name, label}, Type: x.Kind, Arguments: table(x.Args),
 			Durable: boolean(x.Durable), AutoDelete: boolean(x.AutoDelete), Internal: boolean(x.Internal),
 		})
 	}

@@ -102,11 +102,14 @@ func TestAnImportNamesAllThatIsUnsupportedAndChangesNothing(t *testing.T) {
 		"permissions": [{"user": "fine", "vhost": "nowhere", "configure": "", "write": "", "read": ""}],
 		"parameters": [{"vhost": "/", "component": "shovel", "name": "spade", "value": {}}],
 		"policies": [{"vhost": "/", "name": "fed", "pattern": "", "definition": {"federation-upstream-set": "all"}}],
-		"queues": [{"vhost": "/", "name": "fine"}, {"vhost": "/", "name": "log", "arguments": {"x-queue-type": "stream"}}],
+		"queues": [{"vhost": "/", "name": "fine"}, {"vhost": "/", "name": "log", "arguments": {"x-queue-type": "stream"}},
+			{"vhost": "/", "name": "untyped", "arguments": {"x-message-ttl": "soon"}}, {"vhost": "/", "name": "fleeting", "type": "quorum"}],
 		"exchanges": [{"vhost": "/", "name": "later", "type": "x-delayed-message"}],
-		"bindings": [{"vhost": "/", "source": "amq.direct", "destination": "typo", "destination_type": "queue"}]
+		"bindings": [{"vhost": "/", "source": "amq.direct", "destination": "typo", "destination_type": "queue"},
+			{"vhost": "/", "source": "amq.direct", "destination": "fine", "routing_key": "`+strings.Repeat("k", 256)+`"}]
 	}`, 400, "")
-	for _, name := range strings.Fields("capped bcrypted nowhere shovel spade federation-upstream-set stream x-delayed-message typo") {
+	for _, name := range strings.Fields(`capped bcrypted nowhere shovel spade federation-upstream-set stream
+		x-message-ttl fleeting x-delayed-message typo routing_key`) {
 		if !strings.Contains(got.body, name) {
 			t.Errorf("%s is not named in %s", name, got.body)
 		}
@@ -127,6 +130,22 @@ func TestAnImportKeepsTheAdministratorAndExistingMessages(t *testing.T) {
 		"queues": [{"vhost": "/", "name": "q", "durable": false}]}`)
 	a.expect("GET /users", 200, `[{"name":"root","tags":["administrator"]}]`)
 	a.expect("GET /queues", 200, `[{"durable":true,"messages":1}]`)
+}
+
+func TestAVHostKeepsWhatAnUpdateLeavesOut(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	a.must("POST /definitions "+shop(t), `POST /definitions {"vhosts":[{"name":"shop"}]}`, "PUT /vhosts/shop")
+	useShop(a)
+	a.must(`PUT /vhosts/shop {"description":"","tags":[]}`)
+	a.expect("GET /vhosts/shop", 200, `{"description":"","tags":[],"default_queue_type":"quorum"}`)
+}
+
+func TestAnImportReplacesAPolicyThatDiffers(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	a.must("POST /definitions "+shop(t), "POST /definitions "+strings.Replace(shop(t), `"max-length": 50`, `"max-length": 51`, 1))
+	a.expect("GET /queues/shop/orders", 200, `{"effective_policy_definition":{"max-length":51,"expires":3600000}}`)
 }
 
 // manyQueues returns definitions with n durable queues.

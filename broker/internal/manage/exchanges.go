@@ -5,7 +5,6 @@ import (
 
 	"github.com/harelane/harelane/broker/internal/access"
 	"github.com/harelane/harelane/broker/internal/vhost"
-	"github.com/harelane/harelane/broker/internal/wire"
 )
 
 // defaultExchange stands in a URL for the exchange without a name.
@@ -54,42 +53,6 @@ func getExchange(c *call) (any, error) {
 		return nil, err
 	}
 	return one(c, c.exchangeObject(x))
-}
-
-// exchangeDefinition is an exchange in a definitions file, or in a PUT.
-type exchangeDefinition struct {
-	Name       string  `json:"name"`
-	VHost      string  `json:"vhost,omitempty"`
-	Type       string  `json:"type"`
-	Durable    boolean `json:"durable"`
-	AutoDelete boolean `json:"auto_delete"`
-	Internal   boolean `json:"internal"`
-	Arguments  table   `json:"arguments"`
-}
-
-func (d exchangeDefinition) spec() (vhost.ExchangeSpec, error) {
-	return vhost.ExchangeSpec{
-		Name: d.Name, Kind: cmp.Or(d.Type, "direct"), Args: wire.Table(d.Arguments),
-		Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal),
-	}, checkName("exchange", d.Name)
-}
-
-func putExchange(c *call) (any, error) {
-	name := c.param("exchange")
-	var body exchangeDefinition
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
-	body.Name = name
-	spec, err := body.spec()
-	if err != nil {
-		return nil, err
-	}
-	if err := c.permit(func(g *access.Grant) error { return g.DeclareExchange(name, spec.Args) }); err != nil {
-		return nil, err
-	}
-	isNew, err := c.vhost.DeclareExchange(spec)
-	return createdOrChanged(isNew), err
 }
 
 func deleteExchange(c *call) (any, error) {

@@ -67,6 +67,10 @@ func (a api) with(name, value string) api {
 	return a
 }
 
+// client has its own transport, because closing an httptest server breaks
+// requests that other tests have under way on the default one.
+var client = &http.Client{Transport: &http.Transport{}}
+
 type answer struct {
 	status int
 	header http.Header
@@ -93,7 +97,7 @@ func (a api) send(method, url, body string) answer {
 	if a.User != "" {
 		r.SetBasicAuth(a.User, a.Password)
 	}
-	response, err := http.DefaultClient.Do(r)
+	response, err := client.Do(r)
 	check(a.t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)

@@ -59,6 +59,17 @@ func readJSON(r io.Reader, into any) error {
 	return nil
 }
 
+// checkName refuses a name that AMQP could not use as it is.
+func checkName(kind, name string) error {
+	if name == "" {
+		return badRequest("the %s needs a name", kind)
+	}
+	if strings.ContainsAny(name, "\r\n") {
+		return badRequest("the %s name %q holds a line break", kind, name)
+	}
+	return checkShort("the "+kind+" name", name)
+}
+
 // checkShort refuses a name that AMQP could not carry.
 func checkShort(what, text string) error {
 	if len(text) > wire.MaxShortText {

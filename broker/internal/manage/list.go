@@ -139,7 +139,10 @@ func one(c *call, r row) (any, error) {
 func lookUp(r row, path []string) (any, bool) {
 	value, ok := r.field(path[0])
 	for _, name := range path[1:] {
-		inner, _ := value.(object)
+		inner, isObject := value.(object)
+		if !isObject {
+			return nil, false
+		}
 		value, ok = inner[name]
 	}
 	return value, ok

@@ -59,6 +59,8 @@ type Server struct {
 	sessions sessions
 	sampler  *sampler
 
+	largeBody chan struct{} // holds a token while one is in memory
+
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -76,6 +78,7 @@ func New(cfg Config) *Server {
 		listeners: cfg.Listeners,
 		nodeName:  "harelane@" + cmp.Or(host, "localhost"),
 		sampler:   newSampler(cfg.Node),
+		largeBody: make(chan struct{}, 1),
 		stop:      stop,
 	}
 	s.running.Go(func() { s.sampler.run(ctx) })

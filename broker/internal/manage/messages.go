@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/harelane/harelane/broker/internal/access"
@@ -47,9 +48,10 @@ func (p publishRequest) body() ([]byte, error) {
 	if p.Payload == nil {
 		return nil, badRequest("payload is missing")
 	}
-	body := []byte(*p.Payload)
+	var body []byte
 	switch p.Encoding {
 	case "", "string":
+		body = []byte(*p.Payload)
 	case "base64":
 		var err error
 		if body, err = base64.StdEncoding.DecodeString(*p.Payload); err != nil {
@@ -69,6 +71,11 @@ func publishMessage(c *call) (any, error) {
 	if err := c.permitExchange(access.Write, exchange); err != nil {
 		return nil, err
 	}
+	done, err := c.takeTurn()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	var request publishRequest
 	if err := c.decodeUpTo(maxPublishBody, &request); err != nil {
 		return nil, err
@@ -277,10 +284,12 @@ func moveMessages(c *call) (any, error) {
 		return nil, badRequest("destination must name another queue")
 	}
 	options, err := request.options()
-	if err := cmp.Or(err, c.passGate()); err != nil {
+	if err := cmp.Or(err, checkName("destination", request.Destination), c.passGate()); err != nil {
 		return nil, err
 	}
 
+	// A long backlog may outlast the server's limit, and its count must still arrive.
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
 	moved, moveErr := c.vhost.Move(c.r.Context(), q.Name, request.Destination, options)
 	if err := c.node.Sync(); err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package manage
 import (
 	"cmp"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/harelane/harelane/broker/internal/access"
@@ -203,55 +202,6 @@ func getQueue(c *call) (any, error) {
 		})
 	}
 	return one(c, o)
-}
-
-// queueDefinition is a queue in a definitions file, or in a PUT.
-type queueDefinition struct {
-	Name       string  `json:"name"`
-	VHost      string  `json:"vhost,omitempty"`
-	Type       string  `json:"type,omitempty"`
-	Durable    boolean `json:"durable"`
-	AutoDelete boolean `json:"auto_delete"`
-	Arguments  table   `json:"arguments"`
-}
-
-func (d queueDefinition) spec() (vhost.QueueSpec, error) {
-	args := wire.Table{}
-	if d.Type != "" {
-		args[queueTypeArg] = d.Type
-	}
-	maps.Copy(args, d.Arguments)
-	spec := vhost.QueueSpec{Name: d.Name, Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Args: args}
-	return spec, checkName("queue", d.Name)
-}
-
-// checkName refuses a name for a new object that AMQP could not use as it is.
-func checkName(kind, name string) error {
-	if name == "" {
-		return badRequest("a %s needs a name", kind)
-	}
-	if strings.ContainsAny(name, "\r\n") {
-		return badRequest("the %s name %q holds a line break", kind, name)
-	}
-	return checkShort("the "+kind+" name", name)
-}
-
-func putQueue(c *call) (any, error) {
-	name := c.param("queue")
-	var body queueDefinition
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
-	body.Name = name
-	spec, err := body.spec()
-	if err != nil {
-		return nil, err
-	}
-	if err := c.permit(func(g *access.Grant) error { return g.DeclareQueue(name, spec.Args) }); err != nil {
-		return nil, err
-	}
-	declared, err := c.vhost.DeclareQueue(nil, spec)
-	return createdOrChanged(declared.Created), err
 }
 
 func deleteQueue(c *call) (any, error) {

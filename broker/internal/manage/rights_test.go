@@ -121,15 +121,19 @@ func refusal(err error) int {
 	return 0
 }
 
-// publishOn reports a refusal, which arrives as the answer to the next method.
+// publishOn reports a refusal, which closes the channel in place of a confirm.
 func publishOn(c *amqp.Channel, exchange, key string) error {
 	return publishWith(c, exchange, key, nil)
 }
 
 func publishWith(c *amqp.Channel, exchange, key string, headers amqp.Table) error {
 	closed := c.NotifyClose(make(chan *amqp.Error, 1))
-	if errors.Join(c.Publish(exchange, key, false, false, amqp.Publishing{Headers: headers}), c.Qos(1, 0, false)) == nil {
-		return nil
+	if err := c.Confirm(false); err != nil {
+		return err
+	}
+	confirm, err := c.PublishWithDeferredConfirm(exchange, key, false, false, amqp.Publishing{Headers: headers})
+	if err != nil || confirm.Wait() {
+		return err
 	}
 	return <-closed
 }
@@ -243,6 +247,23 @@ func TestAnExclusiveQueueIsClosedToOthersOverHTTPToo(t *testing.T) {
 		a.as("app", "pw").expect(request, http.StatusBadRequest, `{"error":"bad_request"}`)
 	}
 	a.expect("GET /harelane/queues/%2F/mine/messages", http.StatusOK, `{"items":[{"payload":"private"}]}`)
+}
+
+func TestALineBreakInANameEvadesNoCheck(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	a.must(`PUT /users/app {"password":"pw","tags":"management"}`, "PUT /queues/%2F/q",
+		`PUT /permissions/%2F/app {"configure":".*","write":".*","read":".*"}`,
+		`PUT /topic-permissions/%2F/app {"exchange":"amq.topic","write":"","read":"^news"}`)
+	check(t, second(a.Channel(t).QueueDeclare("mine", false, false, true, false, nil)))
+	for _, request := range []string{
+		`POST /bindings/%2F/e/amq.topic%0A/q/q {"routing_key":"#"}`,
+		"POST /bindings/%2F/e/amq.fanout/q/mi%0Dne",
+		`POST /harelane/queues/%2F/q/move {"destination":"q\n"}`,
+	} {
+		a.as("app", "pw").expect(request, http.StatusBadRequest, `{"error":"bad_request"}`)
+	}
+	a.expect("GET /definitions/%2F", http.StatusOK, `{"bindings":[]}`)
 }
 
 func TestWithdrawnRightsEndAConsumersConnection(t *testing.T) {

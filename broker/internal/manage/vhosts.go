@@ -9,14 +9,14 @@ import (
 )
 
 type vhostMetadata struct {
-	Description      string  `json:"description"`
+	Description      *string `json:"description"`
 	Tags             tagList `json:"tags"`
 	DefaultQueueType string  `json:"default_queue_type"`
 }
 
 func metadataOf(v *vhost.VHost) vhostMetadata {
 	m := v.Metadata()
-	return vhostMetadata{m.Description, m.Tags, cmp.Or(m.DefaultQueueType, "classic")}
+	return vhostMetadata{&m.Description, m.Tags, cmp.Or(m.DefaultQueueType, "classic")}
 }
 
 // vhostDefinition is a vhost in a definitions file, or in a PUT. RabbitMQ has
@@ -28,26 +28,41 @@ type vhostDefinition struct {
 	Limits table         `json:"limits"`
 }
 
-func (d vhostDefinition) metadata() (vhost.Metadata, error) {
-	m := vhost.Metadata{
-		Description:      cmp.Or(d.Description, d.Nested.Description),
-		Tags:             d.Tags,
-		DefaultQueueType: cmp.Or(d.DefaultQueueType, d.Nested.DefaultQueueType),
+// queueType is the default queue type, or "" if none is given.
+func (d vhostDefinition) queueType() string {
+	kind := cmp.Or(d.DefaultQueueType, d.Nested.DefaultQueueType)
+	if kind == "undefined" { // how RabbitMQ 3.13 exports an unset one
+		return ""
 	}
-	if len(m.Tags) == 0 {
-		m.Tags = d.Nested.Tags
-	}
-	switch m.DefaultQueueType {
-	case "", "classic", "quorum":
-	case "undefined": // how RabbitMQ 3.13 exports an unset one
-		m.DefaultQueueType = ""
-	default:
-		return m, badRequest("vhost '%s': default_queue_type '%s' is not supported; use classic or quorum", d.Name, m.DefaultQueueType)
+	return kind
+}
+
+func (d vhostDefinition) check() error {
+	if kind := d.queueType(); kind != "" && kind != "classic" && kind != "quorum" {
+		return badRequest("vhost '%s': default_queue_type '%s' is not supported; use classic or quorum", d.Name, kind)
 	}
 	if len(d.Limits) > 0 {
-		return m, badRequest("vhost '%s' has limits, which are not supported", d.Name)
+		return badRequest("vhost '%s' has limits, which are not supported", d.Name)
 	}
-	return m, checkName("vhost", d.Name)
+	return checkName("vhost", d.Name)
+}
+
+// put keeps what d leaves out. Forgetting the default queue type would make
+// clients' declarations differ from their own queues.
+func (d vhostDefinition) put(node *vhost.Node) (isNew bool, err error) {
+	var m vhost.Metadata
+	if v, exists := node.VHost(d.Name); exists {
+		m = v.Metadata()
+	}
+	m.Description = *cmp.Or(d.Description, d.Nested.Description, &m.Description)
+	m.DefaultQueueType = cmp.Or(d.queueType(), m.DefaultQueueType)
+	if d.Tags != nil || d.Nested.Tags != nil {
+		m.Tags = d.Tags
+		if len(m.Tags) == 0 {
+			m.Tags = d.Nested.Tags
+		}
+	}
+	return node.PutVHost(d.Name, m)
 }
 
 func (s *Server) vhostObject(v *vhost.VHost) object {
@@ -55,7 +70,7 @@ func (s *Server) vhostObject(v *vhost.VHost) object {
 	sum := sumQueues(v)
 	r := s.sampler.rates(sum.queues...)
 	o := object{
-		"name": v.Name(), "description": m.Description, "tags": m.Tags, "default_queue_type": m.DefaultQueueType,
+		"name": v.Name(), "description": *m.Description, "tags": m.Tags, "default_queue_type": m.DefaultQueueType,
 		"metadata": m, "tracing": false, "cluster_state": object{s.nodeName: "running"},
 		"message_stats": messageStats(sum.reading, r, redelivered),
 	}
@@ -82,11 +97,10 @@ func putVHost(c *call) (any, error) {
 		return nil, err
 	}
 	body.Name = c.param("name")
-	metadata, err := body.metadata()
-	if err != nil {
+	if err := body.check(); err != nil {
 		return nil, err
 	}
-	isNew, err := c.node.PutVHost(body.Name, metadata)
+	isNew, err := body.put(c.node)
 	if err != nil || !isNew {
 		return changed, err
 	}
