@@ -46,6 +46,7 @@ type Reader struct {
 
 	mu      sync.Mutex
 	settled uint64 // deliveries acked or requeued
+	highest uint64 // the highest tag among them
 	holding bool
 	held    []*Delivery // acks that wait for the end of a Resize
 }
@@ -150,7 +151,7 @@ func AckAll(deliveries []*Delivery) error {
 func (r *Reader) ackRun(run []*Delivery) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.holding && r.settled == run[0].tag-1 {
+	if !r.holding && r.settled == r.highest && r.highest == run[0].tag-1 {
 		for _, d := range run {
 			r.settle(d)
 		}
@@ -175,6 +176,7 @@ func (r *Reader) ack(d *Delivery) error {
 
 func (r *Reader) settle(d *Delivery) {
 	r.settled++
+	r.highest = max(r.highest, d.tag)
 	if d.window != nil {
 		d.window.settled++
 	}

@@ -1,63 +1,93 @@
 package rabbit_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/wait"
+	"github.com/harelane/harelane/pkg/message"
 	"github.com/harelane/harelane/pkg/rabbit"
-	"github.com/harelane/harelane/pkg/service"
 )
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// filled returns a Receiver whose queue "tasks" holds n messages, with ids that count from 0.
+func filled(t *testing.T, n int) *rabbit.Receiver {
+	t.Helper()
+	broker := testbed.NewBroker(t)
+	cfg := through(broker, broker.AMQPAddr)
+	pool := openPool(t, cfg, 1)
+	for i := range n {
+		mustPublish(t, pool, rabbit.Publishing{Message: message.Message{ID: strconv.Itoa(i)}, RoutingKey: "tasks"})
+	}
+	return openReceiver(t, cfg)
+}
+
+func openReceiver(t *testing.T, cfg rabbit.Config) *rabbit.Receiver {
+	t.Helper()
+	receiver, err := rabbit.DialReceiver(t.Context(), cfg, "test")
+	check(t, err)
+	t.Cleanup(receiver.Close)
+	return receiver
+}
+
+// expectLeft waits until "tasks" has as many messages ready as there are ids, and compares them.
+func expectLeft(t *testing.T, receiver *rabbit.Receiver, ids ...string) {
+	t.Helper()
+	wait.Until(t, strconv.Itoa(len(ids))+" ready messages", func() bool {
+		depth, err := receiver.Depth(t.Context(), "tasks")
+		return err == nil && depth == len(ids)
+	})
+	reader, err := receiver.Open(t.Context(), "tasks")
+	check(t, err)
+	deliveries, err := reader.Take(t.Context(), len(ids))
+	check(t, err)
+	var left []string
+	for _, d := range deliveries {
+		left = append(left, d.ID)
+	}
+	if !slices.Equal(left, ids) {
+		t.Errorf("the messages %v are left, want %v", left, ids)
+	}
+}
 
 func TestOneReaderMixesGetsAndSubscriptionsAndAcksOnlyWhatItIsTold(t *testing.T) {
 	t.Parallel()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	broker, ctx := testbed.NewBroker(t), t.Context()
-	receiver, err := rabbit.DialReceiver(ctx, rabbit.Config{URL: service.Secret(broker.URL()), Heartbeat: wait.Patience}, "test")
-	check(err)
-	defer receiver.Close()
-	check(receiver.EnsureQueue(ctx, "tasks"))
-	channel := broker.Channel(t)
-	for i := range 9 {
-		check(channel.Publish("", "tasks", false, false, amqp.Publishing{MessageId: strconv.Itoa(i)}))
-	}
-	awaitDepth := func(want int) {
-		wait.Until(t, strconv.Itoa(want)+" ready messages", func() bool {
-			depth, err := receiver.Depth(ctx, "tasks")
-			return err == nil && depth == want
-		})
-	}
-	awaitDepth(9)
-
+	receiver, ctx := filled(t, 9), t.Context()
 	reader, err := receiver.Open(ctx, "tasks")
-	check(err)
+	check(t, err)
 	var taken []*rabbit.Delivery
 	for range 3 {
 		got, err := reader.Get(ctx)
-		check(err)
-		taken = append(taken, got)
-		subscription, err := reader.Subscribe(ctx, 2, func(d *rabbit.Delivery) { taken = append(taken, d) })
-		check(err)
-		check(subscription.Cancel(ctx))
+		check(t, err)
+		pushed := make(chan *rabbit.Delivery, 9)
+		subscription, err := reader.Subscribe(ctx, 2, func(d *rabbit.Delivery) { pushed <- d })
+		check(t, err)
+		taken = append(taken, got, wait.Receive(t, "a delivery", pushed), wait.Receive(t, "another", pushed))
+		check(t, subscription.Cancel(ctx))
 	}
-	if len(taken) != 9 {
-		t.Fatalf("took %d of 9 messages", len(taken))
-	}
-	check(rabbit.AckAll(taken[:3]))
-	check(rabbit.AckAll(taken[4:]))
-	check(reader.Close())
+	check(t, rabbit.AckAll(taken[:3]))
+	check(t, rabbit.AckAll(taken[4:]))
+	check(t, reader.Close())
+	expectLeft(t, receiver, "3")
+}
 
-	awaitDepth(1)
-	left, _, err := channel.Get("tasks", true)
-	if err != nil || left.MessageId != "3" {
-		t.Errorf("message %q is left (%v), want 3", left.MessageId, err)
-	}
+func TestAckingOutOfOrderLeavesAnEarlierMessageAlone(t *testing.T) {
+	t.Parallel()
+	receiver := filled(t, 3)
+	reader, err := receiver.Open(t.Context(), "tasks")
+	check(t, err)
+	taken, err := reader.Take(t.Context(), 3)
+	check(t, err)
+	check(t, taken[2].Ack())
+	check(t, rabbit.AckAll(taken[1:2]))
+	check(t, reader.Close())
+	expectLeft(t, receiver, "0")
 }
