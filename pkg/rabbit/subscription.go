@@ -167,10 +167,17 @@ func (s *Subscription) awaitStill(ctx context.Context, w *window) {
 		case wasEmpty:
 			return
 		default: // What the queue has just given out gets another quietTime to arrive.
-			depth, _ := s.reader.receiver.Depth(ctx, s.reader.queue)
-			seenAt, wasEmpty = time.Now(), depth == 0
+			empty, err := s.queueIsEmpty(ctx)
+			seenAt, wasEmpty = time.Now(), empty || err != nil
 		}
 	}
+}
+
+// queueIsEmpty reports whether the queue has given out all that it had. RabbitMQ says
+// "no messages, no consumers" of a queue that is slow to answer, but s is a consumer.
+func (s *Subscription) queueIsEmpty(ctx context.Context) (bool, error) {
+	ready, consumers, err := s.reader.receiver.Count(ctx, s.reader.queue)
+	return ready == 0 && consumers > 0, err
 }
 
 func (r *Reader) requeue(deliveries []*Delivery) error {

@@ -50,7 +50,7 @@ func (s *Subscription) awaitFull(ctx context.Context, full <-chan struct{}) erro
 		}
 		if received := s.current.received.Load(); received > seen {
 			seen, seenAt = received, time.Now()
-		} else if ready, err := s.reader.receiver.Depth(ctx, s.reader.queue); err != nil || ready == 0 {
+		} else if empty, err := s.queueIsEmpty(ctx); err != nil || empty {
 			return err
 		} else if time.Since(seenAt) > stallTimeout {
 			return fmt.Errorf("%q holds messages but delivers none; stop its other consumers", s.reader.queue)
