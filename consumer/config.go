@@ -69,13 +69,8 @@ func (c *Config) complete() error {
 	}
 	c.Logger = service.LoggerOrNop(c.Logger)
 	c.Queues = slices.Compact(slices.Sorted(slices.Values(c.Queues)))
-	if len(c.Queues) == 0 {
-		return service.BadSetting("QUEUE", "", "at least one queue")
-	}
-	for _, queue := range c.Queues {
-		if err := message.CheckQueue(queue); err != nil {
-			return service.BadSetting("QUEUE", queue, err.Error())
-		}
+	if err := rabbit.CheckQueues(c.Queues); err != nil {
+		return err
 	}
 	for _, delay := range c.RetryDelays {
 		if delay < 0 || delay > message.MaxDelay {

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harelane/harelane/pkg/message"
 	"github.com/harelane/harelane/pkg/rabbit"
 	"github.com/harelane/harelane/pkg/service"
 )
@@ -50,15 +49,7 @@ func LoadConfig() (Config, error) {
 }
 
 func (c *Config) check() error {
-	if len(c.Queues) == 0 {
-		return service.BadSetting("QUEUE", "", "at least one queue")
-	}
-	var problems []error
-	for _, queue := range c.Queues {
-		if err := message.CheckQueue(queue); err != nil {
-			problems = append(problems, service.BadSetting("QUEUE", queue, err.Error()))
-		}
-	}
+	problems := []error{rabbit.CheckQueues(c.Queues)}
 	for _, key := range c.APIKeys {
 		if key == "" {
 			problems = append(problems, service.BadSetting("API_KEYS", key, "keys that are not empty"))

@@ -133,3 +133,17 @@ func (e *Endpoint) setting(names string) string {
 	}
 	return names
 }
+
+// CheckQueues checks the setting QUEUE, and names every fault in it.
+func CheckQueues(queues []string) error {
+	if len(queues) == 0 {
+		return service.BadSetting("QUEUE", "", "at least one queue")
+	}
+	var problems []error
+	for _, queue := range queues {
+		if err := message.CheckQueue(queue); err != nil {
+			problems = append(problems, service.BadSetting("QUEUE", queue, err.Error()))
+		}
+	}
+	return errors.Join(problems...)
+}
