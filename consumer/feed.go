@@ -69,11 +69,11 @@ func (c *consumer) feedFrom(ctx context.Context, q *queue, receiver *rabbit.Rece
 	var patrol sync.WaitGroup
 	defer patrol.Wait()
 	settling, end := context.WithCancel(ctx)
-	defer end()
 	running, release := childUntil(settling, c.working)
 	defer release()
 	starting, release := childUntil(running, c.accepting)
 	defer release()
+	defer end() // First, so that a handler which the end interrupts leaves no copy beside its original.
 	f.settling, f.running, f.starting = settling, running, starting
 
 	if err := c.prepareSuspects(f); err != nil {
