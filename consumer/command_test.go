@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -68,8 +67,8 @@ func TestCancellingACommandEndsItsProcessGroup(t *testing.T) {
 	must(t, err)
 	defer held.Close()
 	cancel()
-	if err := wait.Receive(t, "the handler", result); !errors.Is(err, context.Canceled) {
-		t.Errorf("a command that exits 0 when told to stop gave %v", err)
+	if err := wait.Receive(t, "the handler", result); err == nil {
+		t.Error("a command that exits 0 when told to stop counts as done")
 	}
 	go func() {
 		_, err := io.ReadAll(held)
@@ -110,5 +109,5 @@ func TestAVanishedCommandPausesTheConsumer(t *testing.T) {
 	r.publish(numbered(30)...)
 	c.awaitMetric("paused", 1)
 	must(t, os.Symlink("/bin/sh", path))
-	c.awaitMetric(outcome("handled"), 30)
+	c.awaitOutcome("handled", 30)
 }

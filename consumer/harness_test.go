@@ -123,6 +123,9 @@ func (r *rig) take(queue string, n int) []message.Message {
 	for i := range messages {
 		d, err := reader.Get(r.t.Context())
 		must(r.t, err)
+		if d == nil {
+			r.t.Fatalf("%s gave %d of its %d messages", queue, i, n)
+		}
 		messages[i] = d.Message
 		must(r.t, d.Ack())
 	}
@@ -232,7 +235,12 @@ func (c *replica) awaitMetric(series string, want float64) {
 	wait.Until(c.t, series+" to be "+strconv.FormatFloat(want, 'f', -1, 64), func() bool { return c.metric(series) == want })
 }
 
-func outcome(name string) string { return `messages_total{outcome="` + name + `",queue="tasks"}` }
+// awaitOutcome waits for at least n, since a count that a repeat has raised never comes down again.
+func (c *replica) awaitOutcome(name string, n int) {
+	c.t.Helper()
+	series := `messages_total{outcome="` + name + `",queue="tasks"}`
+	wait.Until(c.t, strconv.Itoa(n)+" "+name+" messages", func() bool { return c.metric(series) >= float64(n) })
+}
 
 const prefetchSeries = `prefetch{queue="tasks"}`
 

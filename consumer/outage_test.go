@@ -59,16 +59,16 @@ func TestAnOutageDoesNotSpendTheBacklogsAttempts(t *testing.T) {
 		}
 	})
 	cfg.Workers, cfg.RetryDelays = 4, Delays{soon, soon, soon, soon, soon}
+	began := time.Now()
 	c := r.runBuiltin(cfg)
 	c.awaitMetric("paused", 1)
-	pausedAt := time.Now()
 	refused.await(t, len(refused.all())+1)
 	down.Store(false)
-	probes := int(time.Since(pausedAt)/firstPause) + 2
+	probes := int(time.Since(began)/firstPause) + 2
 	if calls := len(refused.all()); calls > outageStreak+cfg.Workers+probes {
 		t.Errorf("the target got %d calls while it was down", calls)
 	}
-	c.awaitMetric(outcome("handled"), backlog)
+	c.awaitOutcome("handled", backlog)
 	equal(t, "paused", c.metric("paused"), 0)
 	equal(t, "dead letters", r.depth("tasks.dead"), 0)
 }

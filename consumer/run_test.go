@@ -158,7 +158,9 @@ func TestOneWorkerKeepsOrderThroughRestartsAndPrefetchChanges(t *testing.T) {
 	cfg := r.config()
 	cfg.Workers = 1
 	var seen journal[string]
-	for _, until := range []int{1500, 3000, len(jobs)} {
+	// RabbitMQ puts what goes back behind what went back before, so each run gets past all of that.
+	for _, more := range []int{500, 2 * maxSpare, len(jobs)} {
+		until := min(len(seen.all())+more, len(jobs))
 		c := r.run(cfg, noting(&seen))
 		seen.await(t, until)
 		c.stop()
@@ -192,7 +194,7 @@ func TestLostConnectionCancelsHandlersAndTheirLateAcksAreVoid(t *testing.T) {
 	c.awaitReady(false)
 	equal(t, "alive", process.Ready(c.url+"/healthz"), true)
 	network.Resume()
-	c.awaitMetric(outcome("handled"), 1)
+	c.awaitOutcome("handled", 1)
 	close(acked)
 	equal(t, "the dead letter", r.deadLetter().ID, "0")
 	equalLists(t, "attempts", attempts.all(), []int{1, 1})

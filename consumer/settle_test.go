@@ -130,7 +130,7 @@ func TestAMessageStaysUntilItsCopyIsConfirmed(t *testing.T) {
 	calls.await(t, 2)
 	_, err = channel.QueuePurge("tasks.dead", false)
 	must(t, err)
-	c.awaitMetric(outcome("dead"), 1)
+	c.awaitOutcome("dead", 1)
 	equal(t, "the dead letter", r.deadLetter().ID, "0")
 }
 
@@ -167,6 +167,6 @@ func TestOftenInterruptedJobIsNeverPoison(t *testing.T) {
 	}
 	started.await(t, stops+poisonAfter+2)
 	close(release)
-	c.awaitMetric(outcome("handled"), 1)
+	c.awaitOutcome("handled", 1)
 	equal(t, "dead letters", r.depth("tasks.dead"), 0)
 }

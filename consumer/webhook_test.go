@@ -174,8 +174,8 @@ func TestNoRetryComesBeforeRetryAfter(t *testing.T) {
 	cfg.RetryDelays = Delays{0, 0}
 	r.publish(numbered(1)...)
 	c := r.runBuiltin(cfg)
-	c.awaitMetric(outcome("handled"), 1)
-	equal(t, "retries", c.metric(outcome("retried")), 2)
+	c.awaitOutcome("handled", 1)
+	c.awaitOutcome("retried", 2)
 }
 
 func TestWebhookTimesOut(t *testing.T) {

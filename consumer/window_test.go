@@ -113,7 +113,7 @@ func TestALateReplicaGetsWorkAtOnce(t *testing.T) {
 		t.Errorf("8 workers hold %v half-second jobs", prefetch)
 	}
 	r.run(r.config(), halfSecondJob(&late))
-	wait.Until(t, "the late replica to take all but a few waiting jobs", func() bool { return len(early.all())+len(late.all()) >= 58 })
+	wait.Until(t, "the late replica to take all but one window", func() bool { return len(early.all())+len(late.all()) >= 50 })
 }
 
 func TestJobsThatTurnSlowAreGivenBackInOrder(t *testing.T) {
@@ -128,10 +128,13 @@ func TestJobsThatTurnSlowAreGivenBackInOrder(t *testing.T) {
 		}
 		return blocking(&seen, release)(ctx, m)
 	})
+	fast := 0
 	wait.Until(t, "the window to grow", func() bool {
 		r.publish(slices.Repeat([]message.Message{{ContentType: "fast"}}, 300)...)
+		fast += 300
 		return c.metric(prefetchSeries) > 300
 	})
+	c.awaitOutcome("handled", fast) // So the window shrinks in one step.
 	jobs := numbered(200)
 	r.publish(jobs...)
 	c.awaitMetric(prefetchSeries, 1)

@@ -151,7 +151,11 @@ func TestEachMessageOfABatchGetsItsOwnVerdict(t *testing.T) {
 		batch, want = append(batch, with(message.Message{}), c.publishing), append(want, nil, c.want)
 		good++
 	}
-	for i, err := range pool.PublishAll(t.Context(), batch) {
+	verdicts := pool.PublishAll(t.Context(), batch)
+	if len(verdicts) != len(batch) {
+		t.Fatalf("%d verdicts on %d messages", len(verdicts), len(batch))
+	}
+	for i, err := range verdicts {
 		if !errors.Is(err, want[i]) {
 			t.Errorf("message %d: got %v, want %v", i, err, want[i])
 		}
