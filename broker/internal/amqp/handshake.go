@@ -144,8 +144,8 @@ func credentials(mechanism, response string) (name, password string, err error) 
 		}
 	case "AMQPLAIN":
 		if table := wire.RawTable(response); table.Validate() == nil {
-			login, hasLogin := table.Text("LOGIN")
-			secret, hasSecret := table.Text("PASSWORD")
+			login, hasLogin := table.Find("LOGIN").Text()
+			secret, hasSecret := table.Find("PASSWORD").Text()
 			if hasLogin && hasSecret {
 				return string(login), string(secret), nil
 			}

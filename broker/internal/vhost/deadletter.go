@@ -99,10 +99,11 @@ func (q *liveQueue) deadLetter(m Message, why reason, insist bool) bool {
 	if !q.rules.DeadLetters {
 		return true
 	}
-	letter, deaths := q.newDeadLetter(m, why)
+	letter := q.newDeadLetter(m, why)
+	history := letter.headers.Find(deathHeader)
 	r := &q.node.route
 	r.follow(q.vhost.exchanges[q.rules.DeadExchange], letter.message, letter.headers)
-	r.queues = slices.DeleteFunc(r.queues, func(target *liveQueue) bool { return isCycle(deaths, target.Name) })
+	r.queues = slices.DeleteFunc(r.queues, func(target *liveQueue) bool { return isCycle(history, target.Name) })
 	full := func(target *liveQueue) bool { return target.full(letter.message) }
 	if insist && (!r.found() || slices.ContainsFunc(r.queues, full)) {
 		return false

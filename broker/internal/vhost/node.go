@@ -71,6 +71,7 @@ type Node struct {
 	waking     []*Client    // have new events
 	confirming []*Client    // wait for the log
 	route      route
+	letter     letterBuffers
 }
 
 // Open recovers a node from a store, and takes over closing it. A new node has the virtual host "/".

@@ -116,8 +116,9 @@ func (t RawTable) cut() (key, value []byte, rest RawTable, err error) {
 	return t[1:end], value, rest, err
 }
 
-// entries yields each key with its tagged value.
-func (t RawTable) entries(yield func(key, value []byte) bool) {
+// All yields each entry of a validated table, repeated keys included, as views
+// into the table.
+func (t RawTable) All(yield func(key []byte, value RawValue) bool) {
 	for len(t) > 0 {
 		key, value, rest, err := t.cut()
 		if err != nil || !yield(key, value) {
@@ -130,16 +131,17 @@ func (t RawTable) entries(yield func(key, value []byte) bool) {
 // Decode returns a copy of a validated table. It is never nil.
 func (t RawTable) Decode() Table {
 	table := Table{}
-	for key, value := range t.entries {
+	for key, value := range t.All {
 		if _, repeated := table[string(key)]; !repeated {
-			table[string(key)] = decodeValue(value)
+			table[string(key)] = value.Decode()
 		}
 	}
 	return table
 }
 
-func (t RawTable) find(key string) []byte {
-	for name, value := range t.entries {
+// Find returns a view of one value of a validated table, or nil.
+func (t RawTable) Find(key string) RawValue {
+	for name, value := range t.All {
 		if string(name) == key {
 			return value
 		}
@@ -149,32 +151,18 @@ func (t RawTable) find(key string) []byte {
 
 // Get decodes one value of a validated table. A miss allocates nothing.
 func (t RawTable) Get(key string) (any, bool) {
-	value := t.find(key)
-	if value == nil {
-		return nil, false
-	}
-	return decodeValue(value), true
+	value := t.Find(key)
+	return value.Decode(), value != nil
 }
 
 // Has reports whether the key is present.
-func (t RawTable) Has(key string) bool {
-	return t.find(key) != nil
-}
-
-// Text returns a view of a string or byte-array value, without allocating.
-func (t RawTable) Text(key string) ([]byte, bool) {
-	value := t.find(key)
-	if value == nil || (value[0] != tagString && value[0] != tagBytes) {
-		return nil, false
-	}
-	return value[prefixedHead:], true
-}
+func (t RawTable) Has(key string) bool { return t.Find(key) != nil }
 
 // With returns a copy of t that has the entries of set, and lacks the keys in
 // remove. The other entries keep their bytes and their order.
 func (t RawTable) With(set Table, remove ...string) RawTable {
 	out := make([]byte, 0, len(t)+32*len(set))
-	for key, value := range t.entries {
+	for key, value := range t.All {
 		_, replaced := set[string(key)]
 		if !replaced && !slices.Contains(remove, string(key)) {
 			out = append(appendShort(out, key), value...)

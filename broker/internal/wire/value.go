@@ -73,59 +73,6 @@ func cutValue(b []byte) (value, rest []byte, err error) {
 	return b[:1+size], b[1+size:], nil
 }
 
-// decodeValue decodes what cutValue split off.
-func decodeValue(value []byte) any {
-	b := value[1:]
-	switch value[0] {
-	case tagBool:
-		return b[0] != 0
-	case tagInt8:
-		return int8(b[0])
-	case tagUint8:
-		return b[0]
-	case tagInt16:
-		return int16(binary.BigEndian.Uint16(b))
-	case tagUint16:
-		return binary.BigEndian.Uint16(b)
-	case tagInt32:
-		return int32(binary.BigEndian.Uint32(b))
-	case tagUint32:
-		return binary.BigEndian.Uint32(b)
-	case tagInt64, tagInt64Spec:
-		return int64(binary.BigEndian.Uint64(b))
-	case tagFloat32:
-		return math.Float32frombits(binary.BigEndian.Uint32(b))
-	case tagFloat64:
-		return math.Float64frombits(binary.BigEndian.Uint64(b))
-	case tagDecimal:
-		return Decimal{Scale: b[0], Value: int32(binary.BigEndian.Uint32(b[1:]))}
-	case tagTime:
-		return time.Unix(int64(binary.BigEndian.Uint64(b)), 0).UTC()
-	case tagString:
-		return string(b[4:])
-	case tagBytes:
-		return bytes.Clone(b[4:])
-	case tagTable:
-		return RawTable(b[4:]).Decode()
-	case tagArray:
-		return decodeArray(b[4:])
-	default:
-		return nil
-	}
-}
-
-func decodeArray(b []byte) []any {
-	items := []any{}
-	for len(b) > 0 {
-		item, rest, err := cutValue(b)
-		if err != nil {
-			break
-		}
-		items, b = append(items, decodeValue(item)), rest
-	}
-	return items
-}
-
 func appendValue(dst []byte, value any) []byte {
 	switch v := value.(type) {
 	case Table:
