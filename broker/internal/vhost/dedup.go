@@ -14,8 +14,11 @@ import (
 
 const (
 	dedupHeader = "x-deduplication-header"
-	// dedupLimit is how many keys the node remembers, in about 30 MB. Past it the oldest are forgotten.
-	dedupLimit = 500_000
+	// dedupLimit is how many keys the node remembers, in about 30 MB: 500 a second for an hour.
+	// Past it the oldest are forgotten.
+	dedupLimit = 1_800_000
+	// dedupSpans is into how many parts the window is cut. A key outlives the window by less than one.
+	dedupSpans = 4096
 	// dedupLane keeps the keys as tiny messages, so each is in the same batch as the message it stands for.
 	dedupLane = 0
 )
@@ -32,19 +35,21 @@ func newDedupID(salt uint64, key any) dedupID {
 type dedupIndex struct {
 	lane    *store.Lane
 	window  int64
+	limit   int
 	warning reminder
-	known   map[dedupID]struct{}
-	entries []dedupEntry // oldest first; they are the end of the lane
+	keys    keyRing     // the end of the lane
+	spans   []dedupSpan // oldest first
 }
 
-type dedupEntry struct {
-	id   dedupID
-	time int64
+// dedupSpan is a run of keys that came at about the same time, and are forgotten together.
+type dedupSpan struct {
+	first, last int64 // times
+	keys        int
 }
 
 func (n *Node) openDedup(window time.Duration) {
 	d := &n.dedup
-	*d = dedupIndex{lane: n.store.Lane(dedupLane, true), window: cmp.Or(window, time.Hour).Milliseconds(), known: map[dedupID]struct{}{}}
+	*d = dedupIndex{lane: n.store.Lane(dedupLane, true), window: cmp.Or(window, time.Hour).Milliseconds(), limit: dedupLimit}
 	stragglers, floor := d.lane.Live()
 	for _, seq := range stragglers { // Only a salvaged folder has gaps.
 		d.lane.Remove(seq, len(dedupID{}))
@@ -53,8 +58,7 @@ func (n *Node) openDedup(window time.Duration) {
 		if err := d.lane.Load(seq); err != nil {
 			n.logger.Error("the de-duplication index is unreadable and starts empty, so a repeated key is delivered again", zap.Error(err))
 			d.lane.Truncate(floor, d.lane.Bytes())
-			clear(d.known)
-			d.entries = nil
+			d.keys, d.spans = keyRing{}, nil
 			return
 		}
 		m := d.lane.Get(seq)
@@ -66,16 +70,15 @@ func (n *Node) openDedup(window time.Duration) {
 func (n *Node) checkDedup() {
 	d := &n.dedup
 	d.forget(n.now)
-	if len(d.entries) == dedupLimit && d.warning.due(n.now) {
+	if d.keys.len() == d.limit && d.warning.due(n.now) {
 		n.logger.Warn("the de-duplication index is full, so keys are forgotten before BROKER_DEDUP_WINDOW ends",
-			zap.Int("keys", dedupLimit), zap.Duration("oldest", time.Duration(n.now-d.entries[0].time)*time.Millisecond))
+			zap.Int("keys", d.limit), zap.Duration("oldest", time.Duration(n.now-d.spans[0].first)*time.Millisecond))
 	}
 }
 
 func (d *dedupIndex) has(id dedupID, now int64) bool {
 	d.forget(now)
-	_, ok := d.known[id]
-	return ok
+	return d.keys.has(id)
 }
 
 func (d *dedupIndex) add(id dedupID, now int64) {
@@ -84,16 +87,21 @@ func (d *dedupIndex) add(id dedupID, now int64) {
 }
 
 func (d *dedupIndex) remember(id dedupID, time int64) {
-	d.known[id] = struct{}{}
-	d.entries = append(d.entries, dedupEntry{id, time})
+	d.keys.add(id)
+	if len(d.spans) == 0 || time-d.spans[len(d.spans)-1].first > d.window/dedupSpans {
+		d.spans = append(d.spans, dedupSpan{first: time})
+	}
+	span := &d.spans[len(d.spans)-1]
+	span.last = max(span.last, time)
+	span.keys++
 }
 
 func (d *dedupIndex) forget(now int64) {
-	for len(d.entries) > dedupLimit || len(d.entries) > 0 && now-d.entries[0].time > d.window {
-		d.lane.Remove(d.lane.Next()-uint64(len(d.entries)), len(dedupID{}))
-		delete(d.known, d.entries[0].id)
-		if d.entries = d.entries[1:]; len(d.entries) == 0 {
-			d.entries, d.known = nil, map[dedupID]struct{}{} // Gives the memory back.
+	for d.keys.len() > d.limit || d.keys.len() > 0 && now-d.spans[0].last > d.window {
+		d.lane.Remove(d.lane.Next()-uint64(d.keys.len()), len(dedupID{}))
+		d.keys.dropOldest()
+		if d.spans[0].keys--; d.spans[0].keys == 0 {
+			d.spans = d.spans[1:]
 		}
 	}
 }

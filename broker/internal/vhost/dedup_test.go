@@ -51,20 +51,22 @@ func TestARefusedPublishDoesNotSpendItsKey(t *testing.T) {
 func TestPastItsLimitTheIndexForgetsTheOldestKeys(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.node.lock()
-		defer b.node.unlock()
-		d, now := &b.node.dedup, b.node.now
-		for i := range dedupLimit + 2 {
-			d.add(dedupID{byte(i), byte(i >> 8), byte(i >> 16)}, now)
+		b.node.dedup.limit = 3
+		b.node.unlock()
+		b.declare("jobs", nil)
+		for _, key := range []string{"a", "b", "c", "d", "b", "a"} {
+			b.send("jobs", key, wire.Table{dedupHeader: key})
 		}
-		if d.has(dedupID{1}, now) || !d.has(dedupID{2}, now) || d.lane.Len() != dedupLimit {
-			b.Fatalf("%d keys are stored, or the wrong ones", d.lane.Len())
-		}
-		b.node.checkDedup()
-		b.node.checkDedup()
+		b.holds("jobs", "a", "b", "c", "d", "a")
+		time.Sleep(time.Second)
 		if warnings := b.logs.FilterMessageSnippet("index is full").Len(); warnings != 1 {
 			b.Errorf("%d warnings", warnings)
 		}
-		d.lane.Drop() // Spares the test from saving them.
-		*d = dedupIndex{}
+
+		b.restart()
+		for _, key := range []string{"a", "b", "c"} {
+			b.send("jobs", key, wire.Table{dedupHeader: key})
+		}
+		b.holds("jobs", "a", "b", "c", "d", "a", "b")
 	})
 }
