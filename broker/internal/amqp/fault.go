@@ -38,7 +38,6 @@ var replyCodes = map[vhost.Kind]wire.ReplyCode{
 	vhost.ResourceLocked:     wire.ResourceLocked,
 	vhost.PreconditionFailed: wire.PreconditionFailed,
 	vhost.NotAllowed:         wire.NotAllowed,
-	vhost.NotImplemented:     wire.NotImplemented,
 	vhost.Malformed:          wire.FrameError,
 	vhost.Internal:           wire.InternalError,
 }

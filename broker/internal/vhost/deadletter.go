@@ -31,6 +31,8 @@ type death struct {
 	reason reason
 }
 
+func (q *liveQueue) deadLettersHeld() int { return len(q.dying) + len(q.refused) }
+
 // kill gives up a message. With a dead-letter exchange, bury sends it on.
 func (q *liveQueue) kill(h queue.Held, why reason) {
 	q.counters.countDeath(why)

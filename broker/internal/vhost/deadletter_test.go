@@ -2,6 +2,7 @@ package vhost
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -99,4 +100,76 @@ func TestPropertiesNeverOutgrowAFrame(t *testing.T) {
 			b.Error("properties past the limit were taken")
 		}
 	})
+}
+
+func TestPurgingOrDeletingAQueueLosesNoneOfTheDeadLettersOnTheirWay(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("dead", nil)
+		b.declare("jobs", deadLettersTo("dead", wire.Table{}))
+		bodies := b.fill("jobs", 3*tendBudget)
+		for range bodies {
+			_, err := b.session.Get("jobs", false)
+			b.ok(err)
+		}
+		b.send("jobs", "still ready", nil)
+		b.spill()
+		b.disk.SetFault(slowReads)
+		_, err := b.session.Settle([]Settlement{{Multiple: true, Action: Reject}})
+		b.ok(err)
+		_, err = b.vhost.PurgeQueue(nil, "jobs")
+		b.ok(err)
+		b.send("jobs", "also ready", nil)
+		_, err = b.vhost.DeleteQueue(nil, "jobs", false, false)
+		b.ok(err)
+		time.Sleep(time.Second)
+		b.disk.SetFault(nil)
+		b.holds("dead", bodies...)
+		b.storesOnly("dead")
+	})
+}
+
+func TestWhatADeletedQueueLeavesBehindAtAStopIsDroppedAtTheStart(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("jobs", nil)
+		b.fill("jobs", 1)
+		b.node.lock()
+		b.node.erase(b.vhost.queues["jobs"])
+		b.node.unlock()
+		b.restart()
+		b.storesOnly()
+	})
+}
+
+func TestAnUnusedQueueExpiresOnlyAfterTheMessagesThatWereDue(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("due", nil)
+		b.declare("waiting", deadLettersTo("due", wire.Table{"x-message-ttl": int64(1000), "x-expires": int64(1002)}))
+		bodies := b.fill("waiting", 6*tendBudget)
+		b.spill()
+		b.disk.SetFault(slowReads)
+		time.Sleep(time.Minute)
+		b.disk.SetFault(nil)
+		b.holds("due", bodies...)
+		if _, ok := b.vhost.Queue("waiting"); ok {
+			b.Error("the queue outlived x-expires")
+		}
+	})
+}
+
+func slowReads(op disktest.Op, _ string) error {
+	if op == disktest.Read {
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+// storesOnly checks that the store has a lane for each of these queues, and for no other.
+func (b *bed) storesOnly(queues ...string) {
+	b.Helper()
+	b.node.lock()
+	defer b.node.unlock()
+	lanes := maps.Collect(b.node.store.Lanes())
+	if delete(lanes, dedupLane); len(lanes) != len(queues) {
+		b.Errorf("the store has %d lanes for the queues %q", len(lanes), queues)
+	}
 }

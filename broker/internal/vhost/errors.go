@@ -16,7 +16,6 @@ const (
 	ResourceLocked
 	PreconditionFailed
 	NotAllowed
-	NotImplemented
 	Malformed
 	Internal
 )

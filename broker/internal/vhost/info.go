@@ -25,7 +25,7 @@ type QueueInfo struct {
 	Counters
 }
 
-func (q *liveQueue) held() int { return q.unacked + len(q.dying) + len(q.refused) }
+func (q *liveQueue) held() int { return q.unacked + q.deadLettersHeld() }
 
 func (q *liveQueue) info() QueueInfo {
 	info := QueueInfo{

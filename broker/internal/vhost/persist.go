@@ -115,6 +115,8 @@ func (n *Node) restore() error {
 	for id, lane := range n.store.Lanes() {
 		if q := byID[id>>8]; q != nil {
 			q.messages.AddLane(uint8(id), lane)
+		} else if id != dedupLane { // Its queue was deleted, and still winding up.
+			lane.Drop()
 		}
 		n.lastQueueID = max(n.lastQueueID, id>>8)
 	}

@@ -251,10 +251,15 @@ func (v *VHost) PurgeQueue(by *Client, name string) (int, error) {
 		return 0, err
 	}
 	purged := q.messages.Purge()
-	for _, d := range append(q.dying, q.refused...) {
+	// Dead letters go too if they are stuck. Those merely on their way have left the queue already.
+	stuck := q.refused
+	if q.damage != nil || q.rules.AtLeastOnce {
+		stuck, q.dying = append(stuck, q.dying...), nil
+	}
+	for _, d := range stuck {
 		d.Remove()
 	}
-	q.dying, q.refused, q.damage, q.reloadAt = nil, nil, nil, 0
+	q.refused, q.damage, q.reloadAt = nil, nil, 0
 	v.node.syncLater()
 	return purged, nil
 }
@@ -269,7 +274,7 @@ func (v *VHost) DeleteQueue(by *Client, name string, ifUnused, ifEmpty bool) (me
 		return 0, nil
 	case err != nil:
 		return 0, err
-	case ifEmpty && q.messages.Ready() > 0:
+	case ifEmpty && (q.messages.Ready() > 0 || q.quorum && q.deadLettersHeld() > 0):
 		return 0, refuse(PreconditionFailed, "%s not empty", v.queueName(q.Name))
 	case ifUnused && q.consumers.len() > 0:
 		return 0, refuse(PreconditionFailed, "%s in use", v.queueName(q.Name))
@@ -297,11 +302,31 @@ func (q *liveQueue) delete() {
 	for b := range q.inbound {
 		b.remove()
 	}
-	q.messages.Drop()
-	q.dying, q.refused = nil, nil
-	q.stopTimer()
+	if len(q.dying) > 0 {
+		q.messages.Purge()
+		q.touch()
+	} else {
+		q.drop()
+	}
 	if q.durable {
 		q.node.erase(q)
 	}
 	q.node.churn.QueuesDeleted++
+}
+
+// windUp sends on the dead letters that were on their way when the queue was deleted. For its
+// clients they had left it already.
+func (q *liveQueue) windUp() (cold queue.Place) {
+	q.refused = nil
+	if cold = q.bury(); len(q.dying) > 0 && q.damage == nil {
+		return cold
+	}
+	q.drop()
+	return noPlace
+}
+
+func (q *liveQueue) drop() {
+	q.messages.Drop()
+	q.dying, q.refused = nil, nil
+	q.stopTimer()
 }

@@ -33,7 +33,7 @@ func (q *liveQueue) touch() {
 
 // tend does all that is due in the queue, reading from disk what that takes.
 func (q *liveQueue) tend() {
-	for loads := 0; !q.deleted && !q.node.closed; loads++ {
+	for loads := 0; !q.node.closed; loads++ {
 		cold := q.step()
 		if cold == noPlace || q.loading { // Whoever is loading goes on afterwards.
 			return
@@ -50,13 +50,8 @@ func (q *liveQueue) tend() {
 
 // step does what can be done from memory, and returns the first message that it lacked.
 func (q *liveQueue) step() (cold queue.Place) {
-	if q.rules.Expires != queue.None && q.consumers.len() == 0 {
-		at := q.lastUsed + q.rules.Expires
-		if q.node.now >= at {
-			q.delete()
-			return noPlace
-		}
-		q.wakeAt(at)
+	if q.deleted {
+		return q.windUp()
 	}
 	if q.quorum && q.overLimit() {
 		q.dispatch(nil) // As in RabbitMQ, a waiting consumer gets what was requeued before the limit drops it.
@@ -66,7 +61,23 @@ func (q *liveQueue) step() (cold queue.Place) {
 			return lacked
 		}
 	}
+	q.deleteIfUnused()
 	return noPlace
+}
+
+// deleteIfUnused applies x-expires, but only after the messages that are due have been dead-lettered.
+func (q *liveQueue) deleteIfUnused() {
+	if q.rules.Expires == queue.None || q.consumers.len() > 0 {
+		return
+	}
+	now := q.node.now
+	switch at := q.lastUsed + q.rules.Expires; {
+	case now < at:
+		q.wakeAt(at)
+	case q.deadLettersHeld() > 0, q.timerAt != 0 && q.timerAt <= now: // The timer comes back to this.
+	default:
+		q.delete()
+	}
 }
 
 // load reads a message from disk. It releases the lock meanwhile, so anything may have changed after it.
@@ -169,7 +180,7 @@ func (q *liveQueue) expire() (cold queue.Place) {
 			if q.rules.MessageTTL == queue.None && !p.MayExpire() {
 				continue
 			}
-			if len(q.dying)+len(q.refused) >= 4*tendBudget {
+			if q.deadLettersHeld() >= 4*tendBudget {
 				return noPlace // bury sets the timer.
 			}
 			switch deadline, known := p.Deadline(&q.rules); {

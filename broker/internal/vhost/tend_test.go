@@ -48,6 +48,9 @@ func TestADeadLetterWaitsUntilItsTargetExistsAndHasRoom(t *testing.T) {
 		b.settle(1, Reject)
 		b.settle(2, Reject)
 		time.Sleep(time.Second)
+		if _, err := b.vhost.DeleteQueue(nil, "jobs", false, true); err == nil {
+			b.Fatal("a queue whose dead letters wait counts as empty")
+		}
 
 		b.declare("dead", wire.Table{"x-max-length": int64(1), "x-overflow": "reject-publish"})
 		time.Sleep(time.Second)

@@ -123,8 +123,10 @@ func (n *Node) checkMemory() {
 	n.unlock()
 	switch {
 	case raised && !was:
-		n.logger.Warn("low on memory: publishers are blocked until it clears",
-			zap.Int64("used", used), zap.Int64("limit", n.memory.limit), zap.Error(n.store.Checkpoint()))
+		n.logger.Warn("low on memory: publishers are blocked until it clears", zap.Int64("used", used), zap.Int64("limit", n.memory.limit))
+		if err := n.store.Checkpoint(); err != nil {
+			n.logger.Warn("cannot move messages from memory to disk", zap.Error(err))
+		}
 	case was && !raised:
 		n.logger.Info("enough memory again: publishers may go on")
 	}
