@@ -55,7 +55,7 @@ func Lines(r io.Reader, maxBytes int) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		scanner := bufio.NewScanner(Decode(r))
 		scanner.Buffer(nil, maxBytes+len("\r\n"))
-		scanner.Split(scanLine)
+		scanner.Split(new(lineSplitter).split)
 		number := 1
 		// After a failed read, a scanner passes off what it has as a last line.
 		for ; scanner.Scan() && scanner.Err() == nil && len(scanner.Bytes()) <= maxBytes; number++ {
@@ -76,7 +76,7 @@ func Lines(r io.Reader, maxBytes int) iter.Seq2[Item, error] {
 func SplitLines(text []byte) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for rest, number := text, 1; len(rest) > 0; number++ {
-			advance, line, _ := scanLine(rest, true)
+			advance, line, _ := new(lineSplitter).split(rest, true)
 			if !yieldLine(yield, line, number) {
 				return
 			}
@@ -112,18 +112,27 @@ func yieldLine(yield func(Item, error) bool, line []byte, number int) bool {
 	return yield(Item{Body: line, Line: number}, nil)
 }
 
-// scanLine is a bufio.SplitFunc for lines that end in LF, CRLF or CR.
-func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	switch {
-	case end < 0 && atEOF && len(data) > 0:
-		return len(data), data, nil
-	case end < 0, data[end] == '\r' && end+1 == len(data) && !atEOF:
+// A lineSplitter finds lines that end in LF, CRLF or CR.
+type lineSplitter struct {
+	searched int // bytes at the start of an unfinished line that hold no line end
+}
+
+// split is a bufio.SplitFunc. A scanner shows it a long line again after every read.
+func (s *lineSplitter) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := len(data)
+	if i := bytes.IndexAny(data[s.searched:], "\r\n"); i >= 0 {
+		end = s.searched + i
+	}
+	rest := data[end:]
+	if len(data) == 0 || !atEOF && (len(rest) == 0 || string(rest) == "\r") {
+		s.searched = end
 		return 0, nil, nil
-	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+	}
+	s.searched = 0
+	if bytes.HasPrefix(rest, []byte("\r\n")) {
 		return end + 2, data[:end], nil
 	}
-	return end + 1, data[:end], nil
+	return min(end+1, len(data)), data[:end], nil
 }
 
 // checkJSON names the line of a fault in text, which starts at firstLine of its file.

@@ -80,6 +80,15 @@ func TestShortFirstLineComesWithoutAFurtherRead(t *testing.T) {
 	}
 }
 
+// Searching the line from its start after each read would take many minutes.
+func TestLongLineFromSmallReadsTakesLinearTime(t *testing.T) {
+	line := strings.Repeat("x", 2<<20)
+	got, err := collect(batch.Lines(iotest.OneByteReader(strings.NewReader(line+"\r\nnext")), len(line)))
+	if err != nil || !slices.Equal(got, []string{line, "next"}) {
+		t.Errorf("got %d lines and %v", len(got), err)
+	}
+}
+
 func TestLineCutByAFailedReadIsNoMessage(t *testing.T) {
 	file := io.MultiReader(strings.NewReader("pay 100\npay 1"), iotest.ErrReader(io.ErrClosedPipe))
 	got, err := collect(batch.Lines(file, 100))
