@@ -29,7 +29,12 @@ func URL(listen string, secure bool) string {
 // IsThisContainer reports whether this process is in a container and host is a name for
 // loopback, which people often take to mean the machine around it.
 func IsThisContainer(host string) bool {
-	return (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()) && inContainer()
+	return IsLocalhost(host) && inContainer()
+}
+
+// IsLocalhost reports whether host is a name or an address for loopback.
+func IsLocalhost(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 func inContainer() bool {

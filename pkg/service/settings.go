@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"reflect"
 	"slices"
@@ -98,8 +99,8 @@ var parsers = map[reflect.Type]env.ParserFunc{
 		return n, nil
 	},
 	reflect.TypeFor[float64](): func(text string) (any, error) {
-		n, err := parseDecimal(text)
-		if err != nil {
+		n, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
 			return nil, errors.New("a number such as 10 or 0.5")
 		}
 		return n, nil
@@ -160,7 +161,11 @@ func (s setting) lookUp(variables map[string]string) (string, error) {
 		}
 		content, err := os.ReadFile(path)
 		if err != nil {
-			return "", fmt.Errorf("%s_FILE is %q; expected a readable file: %w", s.name, path, err)
+			expected := "a readable file"
+			if inContainer() {
+				expected += " that is mounted into this container"
+			}
+			return "", fmt.Errorf("%w: %w", BadSetting(s.name+"_FILE", path, expected), err)
 		}
 		// Spaces and quotes stay, so that a file can hold any password.
 		value = strings.TrimRight(strings.TrimPrefix(string(content), byteOrderMark), "\r\n")

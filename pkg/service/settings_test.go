@@ -84,6 +84,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		`WORKERS is "101"; expected at most 100`:      {"WORKERS": "101"},
 		`TIMEOUT is "0s"; expected at least 1ms`:      {"TIMEOUT": "0"},
 		`SIZE is "big"; expected a size`:              {"SIZE": "big"},
+		`SIZE is "1,5MB"; expected a size`:            {"SIZE": "1,5MB"},
 		`TRUSTED is "maybe"; expected true or false`:  {"TRUSTED": "maybe"},
 		`KEYS is "[hidden]"; expected a comma list`:   {"KEYS": " , "},
 		`PASSWORD and PASSWORD_FILE are both set`:     {"PASSWORD": "a", "PASSWORD_FILE": "b"},
@@ -111,12 +112,15 @@ func TestSecretsLoadFromFilesAndNeverPrint(t *testing.T) {
 }
 
 func TestDurations(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90": 90 * time.Second, "0.25": 250 * time.Millisecond, "7d": 168 * time.Hour, "1D12h": 36 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"0": 0, "90": 90 * time.Second, "0.25": 250 * time.Millisecond, "7d": 168 * time.Hour, "1D12h": 36 * time.Hour,
+		"30sec": 30 * time.Second, "1 Hour 5 min": 65 * time.Minute, "1.5 days": 36 * time.Hour,
+	} {
 		if got, err := service.ParseDuration(text); got != want || err != nil {
 			t.Errorf("%s: got %s, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "-1", "NaN", "inf", "1e99", "d", "1d-1h", "1d5", "99999999d", "36500d2000000h", "1 week"} {
+	for _, text := range []string{"", "-1", "NaN", "inf", "1e99", "d", "1d-1h", "1d5", "99999999d", "36500d2000000h", "1 month", "1s 10s 1m", "1 10 60", "1,5s", "1.2.3"} {
 		if got, err := service.ParseDuration(text); err == nil {
 			t.Errorf("%q was read as %s", text, got)
 		}
