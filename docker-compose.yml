@@ -8,24 +8,35 @@ x-service: &service
   image: harelane
   pull_policy: never
   restart: unless-stopped
-  # Durations add up: at least 10 s more than SHUTDOWN_TIMEOUT, with or without a unit.
-  stop_grace_period: 10s${SHUTDOWN_TIMEOUT:-25s}0s
+  # Longer than any SHUTDOWN_TIMEOUT. A service ends by itself, at the latest a minute after that.
+  stop_grace_period: 25h
   logging:
     driver: local # rotates
+  extra_hosts:
+    - host.docker.internal:host-gateway
 
 x-settings: &settings
-  RABBIT_HOST: broker
   RABBIT_PORT:
   RABBIT_USER:
   RABBIT_PASSWORD:
+  RABBIT_PASSWORD_FILE:
   RABBIT_VHOST:
-  RABBIT_HEARTBEAT:
   QUEUE:
   LOG_LEVEL:
   LOG_FORMAT: ${LOG_FORMAT:-console}
   SHUTDOWN_TIMEOUT:
   # Safe because every port is published on 127.0.0.1 only.
   TRUSTED_NETWORK: ${TRUSTED_NETWORK:-true}
+
+# To use a broker of your own, name it, and leave this one out: docker compose up --scale broker=0
+x-client-settings: &client-settings
+  <<: *settings
+  RABBIT_HOST: ${RABBIT_HOST:-broker}
+  RABBIT_URL:
+  RABBIT_URL_FILE:
+  RABBIT_CA_FILE:
+  RABBIT_HEARTBEAT:
+  RABBIT_MANAGEMENT_URL:
 
 services:
   broker:
@@ -36,6 +47,7 @@ services:
     command: [broker]
     environment:
       <<: *settings
+      BROKER_DEFINITIONS:
       BROKER_DEDUP_WINDOW:
     ports:
       - 127.0.0.1:${RABBIT_PORT:-5672}:${RABBIT_PORT:-5672}
@@ -48,12 +60,15 @@ services:
     command: [publisher]
     depends_on: [broker]
     environment:
-      <<: *settings
+      <<: *client-settings
       POOL_SIZE:
       PUBLISH_TIMEOUT:
       MAX_BODY:
       API_KEYS:
+      API_KEYS_FILE:
       FORWARD_HEADERS:
+      TLS_CERT_FILE:
+      TLS_KEY_FILE:
     ports:
       - 127.0.0.1:${PUBLISHER_PORT:-8080}:8080
 
@@ -62,18 +77,20 @@ services:
     <<: *service
     command: [consumer]
     depends_on: [broker]
+    init: true # reaps the processes that a handler's command leaves behind
     environment:
-      <<: *settings
+      <<: *client-settings
       WORKERS:
       PREFETCH:
       WEBHOOK_URL:
+      WEBHOOK_URL_FILE:
       WEBHOOK_SECRET:
+      WEBHOOK_SECRET_FILE:
       WEBHOOK_HEADERS:
+      WEBHOOK_HEADERS_FILE:
       HANDLER_TIMEOUT:
       RETRY_DELAYS:
       RATE_LIMIT:
-    extra_hosts:
-      - host.docker.internal:host-gateway
 
 volumes:
   data:

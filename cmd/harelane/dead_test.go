@@ -31,6 +31,7 @@ func withDeadLetters(t *testing.T, broker rabbitmq.Endpoint, count int) client {
 	harelane(t, broker.Env(), "", "publish", "--lines", os.DevNull).exits(0)
 	c := connect(t, broker)
 	c.send("", "tasks.dead", count, deadLetter)
+	c.awaitDepth("tasks.dead", count)
 	return c
 }
 
@@ -103,14 +104,17 @@ func TestReplayKilledHalfwayLosesNoneAndKeepsIDs(t *testing.T) {
 	killed := process.Harelane(t, broker.Via(addr).Env(), "dead", "replay", "tasks")
 	wait.Receive(t, "half of the letters", halfway)
 	killed.Kill()
-	wait.Until(t, "the unacked letters to return", func() bool { return c.depth("tasks.dead") > count/2 })
-	harelane(t, broker.Env(), "", "dead", "replay", "tasks").exits(0)
 
-	c.awaitDepth("tasks.dead", 0)
+	// A run may start before the broker has taken back what the killed one held.
 	replayed := map[string]amqp.Delivery{}
-	for _, m := range c.drain("tasks") {
-		replayed[m.MessageId] = m
-	}
+	wait.Until(t, "every letter to be replayed", func() bool {
+		harelane(t, broker.Env(), "", "dead", "replay", "tasks").exits(0)
+		for _, m := range c.drain("tasks") {
+			replayed[m.MessageId] = m
+		}
+		return len(replayed) == count
+	})
+	c.awaitDepth("tasks.dead", 0)
 	for i := range count {
 		want := deadLetter(i)
 		got := replayed[want.MessageId]
@@ -125,13 +129,14 @@ func TestReplayTakesOnlyTheChosenLetters(t *testing.T) {
 	t.Parallel()
 	broker := testbed.NewBroker(t)
 	c := withDeadLetters(t, broker.Endpoint, 30)
-	harelane(t, broker.Env(), "", "dead", "list", "tasks", "--limit=2").exits(0, "These are 2 of 30")
+	harelane(t, broker.Env(), "", "dead", "list", "tasks", "--limit=2").exits(0, "These are 2 of 30", " "+strings.Repeat("0", 40)+"…")
 	c.awaitDepth("tasks.dead", 30)
 	harelane(t, broker.Env(), "", "dead", "replay", "tasks", "--limit=1").exits(0, "Replayed 1 ")
+	c.awaitDepth("tasks.dead", 29)
 	harelane(t, broker.Env(), "", "dead", "replay", "tasks", "--id=job-25", "--id=job-99").exits(1, "Replayed 1 ", `id "job-99"`)
 
 	c.awaitDepth("tasks.dead", 28)
-	if got := c.drain("tasks"); len(got) != 2 || got[0].MessageId != "job-0" || got[1].MessageId != "job-25" {
+	if got := c.take("tasks", 2); len(got) != 2 || got[0].MessageId != "job-0" || got[1].MessageId != "job-25" {
 		t.Errorf("replayed %+v", got)
 	}
 	harelane(t, broker.Env(), "", "dead", "replay", "tsaks").exits(1, `no queue "tsaks"`)

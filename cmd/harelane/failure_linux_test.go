@@ -22,9 +22,9 @@ func TestBrokerThatCannotWriteExitsWithOne(t *testing.T) {
 			c.declare("orders", nil)
 
 			check(t, unix.Prlimit(service.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
+			// A write in the background may fail first, and then so does the publish.
 			confirm, err := c.PublishWithDeferredConfirm("", "orders", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent})
-			check(t, err)
-			if confirm.Wait() {
+			if err == nil && confirm.Wait() {
 				t.Error("a message that could not be written was confirmed")
 			}
 			status := service.Wait()

@@ -117,6 +117,13 @@ func (c client) awaitDepth(queue string, want int) {
 	wait.Until(c.t, "the expected depth of "+queue, func() bool { return c.depth(queue) == want })
 }
 
+// take waits until a queue holds count messages, and returns them.
+func (c client) take(queue string, count int) []amqp.Delivery {
+	c.t.Helper()
+	c.awaitDepth(queue, count)
+	return c.drain(queue)
+}
+
 // drain takes all that is ready in a queue.
 func (c client) drain(queue string) []amqp.Delivery {
 	c.t.Helper()

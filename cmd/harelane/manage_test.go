@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	bundled "github.com/harelane/harelane/broker"
 	"github.com/harelane/harelane/cmd/harelane/internal/management"
 	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/wait"
@@ -37,6 +38,14 @@ func TestQueuesCountsDeadLettersWithTheirQueue(t *testing.T) {
 	if offers := harelane(t, broker.Env(), "", "__complete", "dead", "list", "ta").exits(0).stdout; offers != "tasks\n:4" {
 		t.Errorf("completion offers %q", offers)
 	}
+}
+
+func TestGuessedManagementAPIMustBeTheChosenBrokers(t *testing.T) {
+	t.Parallel()
+	chosen, other := testbed.NewBroker(t), testbed.NewBundled(t, bundled.Config{})
+	guessing := func(addr string) []string { return chosen.Env("RABBIT_MANAGEMENT_URL=", "BROKER_HTTP_ADDR="+addr) }
+	harelane(t, guessing(chosen.HTTPAddr), "", "queues").exits(0, "READY")
+	harelane(t, guessing(other.HTTPAddr), "", "users", "delete", "guest", "--yes").exits(1, "another broker's", "RABBIT_MANAGEMENT_URL")
 }
 
 func TestUsersAreAddedChangedAndDeleted(t *testing.T) {

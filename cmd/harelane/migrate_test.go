@@ -81,7 +81,14 @@ func migrateWithAKill(t *testing.T, source, target rabbitmq.Endpoint, total int,
 	if left == 0 || to.depth("tasks") == 0 {
 		t.Fatalf("the kill was not halfway: %d are left, and %d have arrived", left, to.depth("tasks"))
 	}
-	harelane(t, source.Env(), "", migrateTo(target)...).exits(0)
+	// Until the source has taken back what the killed run held, a run reports that as left behind.
+	wait.Within(t, delay+wait.Patience, "a run that empties the source", func() bool {
+		result := harelane(t, source.Env(), "", migrateTo(target)...)
+		if result.status != 0 {
+			result.exits(1, "stop ")
+		}
+		return result.status == 0
+	})
 	harelane(t, source.Env(), "", migrateTo(target)...).exits(0, "to copy: nothing", "Moved 0 messages")
 
 	repeats := 0
@@ -118,12 +125,12 @@ func TestMigratedMessageWaitsOnlyForTheRestOfItsDelay(t *testing.T) {
 	harelane(t, source.Env(), "", "publish", "--delay=6000s", "later").exits(0)
 	// Put it back in the same step, as if half of its time had passed.
 	from := connect(t, source.Endpoint)
-	waiting := from.drain(message.DelayPrefix + "4096s")[0]
+	waiting := from.take(message.DelayPrefix+"4096s", 1)[0]
 	waiting.Headers[message.HeaderDueAt] = time.Now().Add(3000 * time.Second).UTC().Format(message.TimeLayout)
 	from.send(waiting.Exchange, waiting.RoutingKey, 1, func(int) amqp.Publishing { return amqp.Publishing{Headers: waiting.Headers} })
 
 	harelane(t, source.Env(), "", migrateTo(target.Endpoint)...).exits(0, "Moved 1 message")
-	got := connect(t, target.Endpoint).drain(message.DelayPrefix + "2048s")
+	got := connect(t, target.Endpoint).take(message.DelayPrefix+"2048s", 1)
 	if len(got) != 1 || got[0].Headers[message.HeaderDueAt] != waiting.Headers[message.HeaderDueAt] {
 		t.Errorf("the target's next step holds %+v", got)
 	}
@@ -152,7 +159,7 @@ func TestMigrationKeepsRoutingKeysAndRoutesNothingTwice(t *testing.T) {
 	to := connect(t, target.Endpoint)
 	to.send("orders", "order.new", 1, deadLetter)
 	for _, queue := range []string{"audit", "fleeting"} {
-		got := to.drain(queue)
+		got := to.take(queue, 32)
 		if len(got) != 32 || got[29].MessageId != "job-29" || got[29].RoutingKey != "order.paid" || got[31].RoutingKey != "order.new" {
 			t.Errorf("%s holds %d messages: %+v", queue, len(got), got)
 		}

@@ -21,7 +21,7 @@ func TestPublishSendsAnArgumentOrStandardInputByteForByte(t *testing.T) {
 		"publish", "hello", "--json", "--priority=7", "-H", "tenant=a=b", "--content-type=text/plain"))
 	harelane(t, broker.Env(), binary, "publish").exits(0, `to "tasks"`)
 
-	got := connect(t, broker.Endpoint).drain("tasks")
+	got := connect(t, broker.Endpoint).take("tasks", 2)
 	if len(got) != 2 || string(got[0].Body) != "hello" || string(got[1].Body) != binary {
 		t.Fatalf("the queue holds %+v", got)
 	}
@@ -46,7 +46,7 @@ func TestPublishKeepsTheOrderOfLinesFromWindows(t *testing.T) {
 		t.Errorf("the receipt is %v; off a terminal it also wrote %q", receipt, result.stderr)
 	}
 
-	got := connect(t, broker.Endpoint).drain("tasks")
+	got := connect(t, broker.Endpoint).take("tasks", count)
 	if len(got) != count {
 		t.Fatalf("%d messages arrived", len(got))
 	}

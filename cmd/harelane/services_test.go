@@ -34,6 +34,7 @@ func newSite(t *testing.T, more ...string) site {
 		"BROKER_METRICS_ADDR="+loopback.Addr(),
 		"PUBLISHER_ADDR="+s.publisher,
 		"CONSUMER_ADDR="+loopback.Addr(),
+		"PUBLISH_TIMEOUT="+wait.Patience.String(),
 	), more...)
 	return s
 }
@@ -67,6 +68,7 @@ func TestUpKeepsItsBrokerUntilARunningJobIsAcked(t *testing.T) {
 	s := newSite(t, "RABBIT_URL="+nowhere().URL())
 	gate := filepath.Join(t.TempDir(), "gate")
 	up := process.Harelane(t, s.env, "up", "--", "sh", "-c", `touch "$0.reached"; until [ -e "$0" ]; do sleep 0.01; done`, gate)
+	up.WaitOutput("ignores RABBIT_HOST and RABBIT_URL")
 	awaitHealthy(t, s.env, "up")
 	post(t, http.DefaultClient, "http://"+s.publisher+"/publish", "slow")
 	wait.Until(t, "the job to start", func() bool {

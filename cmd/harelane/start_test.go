@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/harelane/harelane/internal/testbed/process"
 )
 
@@ -25,21 +27,26 @@ func TestUpSaysInAFewLinesWhereToGo(t *testing.T) {
 
 func TestSettingsLeftInAnEnvFileAreNotIgnoredSilently(t *testing.T) {
 	t.Parallel()
-	const file = "\ufeffQUEUE=\"orders\"\r\n# WORKERS=2\r\nPREFETCH=\r\nOTHER=1\r\nexport WEBHOOK_URL='http://shop/s3cr3t'\r\n"
-	start := func(settings ...string) *process.Process {
-		p := process.New(t, process.Binary(t), nowhere().Env(settings...), "consumer")
+	const plain = "\ufeffQUEUE=\"orders\"\r\n# WORKERS=2\r\nPREFETCH=\r\nOTHER=1\r\nexport WEBHOOK_URL='http://shop/s3cr3t'\r\n"
+	fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(plain)
+	check(t, err)
+	start := func(file string, settings []string, args ...string) *process.Process {
+		p := process.New(t, process.Binary(t), nowhere().Env(settings...), args...)
 		check(t, os.WriteFile(filepath.Join(p.Dir, ".env"), []byte(file), 0o600))
 		p.Start()
 		return p
 	}
 
-	refused := start()
-	if status, said := refused.Wait(), refused.Output(); status != 1 || !strings.Contains(said, "export it") || strings.Contains(said, "s3cr3t") {
-		t.Errorf("a consumer that would only print the webhook's jobs gave status %d and said: %s", status, said)
+	for _, file := range []string{plain, fromPowerShell, "WEBHOOK_URL_FILE=url.txt", "WEBHOOK_URL: http://shop/s3cr3t"} {
+		refused := start(file, nil, "consumer")
+		if status, said := refused.Wait(), refused.Output(); status != 1 || !strings.Contains(said, "export it") || strings.Contains(said, "s3cr3t") {
+			t.Errorf("with %q, a consumer that would only print the webhook's jobs gave status %d and said: %s", file, status, said)
+		}
 	}
-	printing := start("WEBHOOK_URL=")
+	printing := start(plain, []string{"WEBHOOK_URL="}, "consumer")
 	printing.WaitOutput(`"ignored":["QUEUE"]`)
 	printing.WaitOutput("only printing")
+	start(plain, nil, "publish", "x").WaitOutput("Ignoring QUEUE: only Docker Compose reads .env")
 }
 
 func TestPasswordChangedAfterTheFirstStartAppliesAndKeepsTheJobs(t *testing.T) {

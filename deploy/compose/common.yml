@@ -26,10 +26,15 @@ services:
     build:
       context: ../..
       dockerfile: deploy/Dockerfile
-    environment:
+    # These files are chosen for their broker, so no setting points elsewhere.
+    environment: &own-broker
+      RABBIT_HOST: broker
       RABBIT_PORT: 5672
+      RABBIT_URL: ""
+      RABBIT_URL_FILE: ""
+      RABBIT_CA_FILE: ""
+      RABBIT_MANAGEMENT_URL: ""
 
   consumer:
     extends: { file: ../../docker-compose.yml, service: consumer }
-    environment:
-      RABBIT_PORT: 5672
+    environment: *own-broker

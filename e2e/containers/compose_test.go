@@ -3,8 +3,12 @@
 package containers_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,13 +16,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harelane/harelane/broker"
+	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/wait"
+	"github.com/harelane/harelane/pkg/service"
 )
 
-var bundled = []string{"docker-compose.yml"}
+// newBundled is a project of the top folder's file, in which a stall of the machine causes no refusal or repeat.
+func newBundled(t *testing.T, settings ...string) *project {
+	return newProject(t, []string{"docker-compose.yml"}, append(settings, "PUBLISH_TIMEOUT=1m", "RABBIT_HEARTBEAT=1m")...)
+}
 
 func TestThreeReplicasPrintEachDictionaryWordOnce(t *testing.T) {
-	p := newProject(t, bundled)
+	p := newBundled(t)
 	p.up("--scale", "consumer=3")
 	words := dictionary(t, 3000)
 	postWithCurl(t, p.publisher+"/publish", words)
@@ -50,14 +60,14 @@ func TestThreeReplicasPrintEachDictionaryWordOnce(t *testing.T) {
 
 func TestAnotherPortAndAnAwkwardPasswordWork(t *testing.T) {
 	const password = "p@ss:w/rd#1"
-	p := newProject(t, bundled, "RABBIT_USER=shop", "RABBIT_PASSWORD="+password, "RABBIT_VHOST=eu", `QUEUE="orders"`)
+	p := newBundled(t, "RABBIT_USER=shop", "RABBIT_PASSWORD="+password, "RABBIT_VHOST=eu", `QUEUE="orders"`, "SHUTDOWN_TIMEOUT=30sec")
 	p.up()
 	postWithCurl(t, p.publisher+"/publish", []string{"first-order"})
 	p.awaitPrinted("first-order")
 
-	broker := p.broker()
-	broker.User, broker.Password, broker.VHost = "shop", password, "eu"
-	if _, err := broker.Channel(t).QueueDeclarePassive("orders", true, false, false, false, nil); err != nil {
+	shop := p.broker()
+	shop.User, shop.Password, shop.VHost = "shop", password, "eu"
+	if _, err := shop.Channel(t).QueueDeclarePassive("orders", true, false, false, false, nil); err != nil {
 		t.Errorf("look at the queue through the published port: %v", err)
 	}
 	if queues := p.compose("exec", "-T", "consumer", "harelane", "queues"); !strings.Contains(queues, "orders") {
@@ -69,7 +79,7 @@ func TestAnotherPortAndAnAwkwardPasswordWork(t *testing.T) {
 }
 
 func TestJobsOutliveTheContainers(t *testing.T) {
-	p := newProject(t, bundled)
+	p := newBundled(t)
 	p.up("broker", "publisher")
 	postWithCurl(t, p.publisher+"/publish", []string{"kept-in-the-volume"})
 	p.compose("stop")
@@ -83,32 +93,62 @@ func TestJobsOutliveTheContainers(t *testing.T) {
 	p.awaitPrinted("kept-in-the-volume")
 }
 
-func TestEveryFileOutwaitsTheDrainAndPublishesOnLoopbackOnly(t *testing.T) {
-	timeouts := map[string]time.Duration{"": 25 * time.Second, "90": 90 * time.Second, "2m": 2 * time.Minute}
-	for _, file := range []string{"docker-compose.yml", "deploy/compose/rabbitmq.yml", "deploy/compose/cluster.yml"} {
-		for setting, timeout := range timeouts {
-			var config struct {
-				Services map[string]struct {
-					Grace string `json:"stop_grace_period"`
-					Ports []struct {
-						Host string `json:"host_ip"`
-					}
+func TestPairReachesABrokerAndAWebhookOnThisMachine(t *testing.T) {
+	password := rand.Text()
+	own := testbed.NewBundled(t, broker.Config{AMQPAddr: "0.0.0.0:0", User: "shop", Password: service.Secret(password)})
+	listener, err := net.Listen("tcp", "0.0.0.0:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	jobs := make(chan string, 10)
+	webhook := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		jobs <- string(body)
+	})}
+	go func() { _ = webhook.Serve(listener) }()
+	defer webhook.Close()
+	thisMachine := func(addr string) string {
+		_, port, _ := net.SplitHostPort(addr)
+		return "host.docker.internal:" + port
+	}
+
+	p := newBundled(t, "RABBIT_HOST="+thisMachine(own.AMQPAddr), "RABBIT_USER=shop", "RABBIT_PASSWORD="+password,
+		"WEBHOOK_URL=http://"+thisMachine(listener.Addr().String())+"/jobs")
+	p.up("--scale", "broker=0")
+	postWithCurl(t, p.publisher+"/publish", []string{"out-and-back"})
+	if job := wait.Receive(t, "the webhook's job", jobs); job != "out-and-back" {
+		t.Errorf("the webhook got %q", job)
+	}
+}
+
+func TestEveryFileOutwaitsTheDrainUsesItsBrokerAndPublishesOnLoopbackOnly(t *testing.T) {
+	const longestDrain, url = 24 * time.Hour, "amqp://elsewhere.invalid"
+	for file, wantURL := range map[string]string{"docker-compose.yml": url, "deploy/compose/rabbitmq.yml": "", "deploy/compose/cluster.yml": ""} {
+		var config struct {
+			Services map[string]struct {
+				Grace       string `json:"stop_grace_period"`
+				Environment map[string]string
+				Ports       []struct {
+					Host string `json:"host_ip"`
 				}
 			}
-			text := newProject(t, []string{file}, "SHUTDOWN_TIMEOUT="+setting).compose("config", "--format", "json")
-			if err := json.Unmarshal([]byte(text), &config); err != nil {
-				t.Fatal(err)
+		}
+		text := newProject(t, []string{file}, "RABBIT_URL="+url).compose("config", "--format", "json")
+		if err := json.Unmarshal([]byte(text), &config); err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range []string{"publisher", "consumer"} {
+			if grace, _ := time.ParseDuration(config.Services[name].Grace); grace <= longestDrain {
+				t.Errorf("%s: %s gets %v to drain for up to %v", file, name, grace, longestDrain)
 			}
-			for _, name := range []string{"publisher", "consumer"} {
-				if grace, _ := time.ParseDuration(config.Services[name].Grace); grace <= timeout {
-					t.Errorf("%s: %s gets %v to drain for %v", file, name, grace, timeout)
-				}
+			if got := config.Services[name].Environment["RABBIT_URL"]; got != wantURL {
+				t.Errorf("%s: %s has RABBIT_URL=%s", file, name, got)
 			}
-			for name, service := range config.Services {
-				for _, port := range service.Ports {
-					if port.Host != "127.0.0.1" {
-						t.Errorf("%s: %s publishes a port on %q", file, name, port.Host)
-					}
+		}
+		for name, service := range config.Services {
+			for _, port := range service.Ports {
+				if port.Host != "127.0.0.1" {
+					t.Errorf("%s: %s publishes a port on %q", file, name, port.Host)
 				}
 			}
 		}

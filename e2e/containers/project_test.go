@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -102,12 +104,16 @@ func (p *project) awaitPrinted(text string) {
 	})
 }
 
+// inherited leaves out a developer's own settings, which would override a project's and could name a real broker.
+var inherited = regexp.MustCompile(`^(PATH|HOME|TMPDIR|SSH_AUTH_SOCK|(DOCKER|BUILDX|XDG)_\w+)=`)
+
 // run runs a program in the repository's top folder and returns its standard output.
 func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stderr = process.Root(), &stderr
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !inherited.MatchString(variable) })
 	stdout, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s\n%s", program, strings.Join(args, " "), err, stdout, &stderr)

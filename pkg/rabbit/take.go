@@ -58,19 +58,6 @@ func (s *Subscription) awaitFull(ctx context.Context, full <-chan struct{}) erro
 	}
 }
 
-// Purge drops the queue's ready messages, and returns their number.
-func (r *Reader) Purge(ctx context.Context) (int, error) {
-	var dropped int
-	err := r.call(ctx, func() (err error) {
-		dropped, err = r.channel.QueuePurge(r.queue, false)
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	return dropped, nil
-}
-
 // SharesQueues reports whether other is on the same broker and virtual host,
 // under whatever address. Its mark is an exclusive queue, which goes with r.
 func (r *Receiver) SharesQueues(ctx context.Context, other *Receiver) (bool, error) {

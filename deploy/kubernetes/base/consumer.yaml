@@ -14,11 +14,15 @@ spec:
       labels: *labels
     spec:
       terminationGracePeriodSeconds: 35
+      shareProcessNamespace: true # the pod's init then reaps what a handler's command leaves behind
       containers:
         - name: consumer
           image: harelane
           args: [consumer]
           env:
+            - name: WEBHOOK_URL
+              valueFrom:
+                secretKeyRef: { name: harelane, key: WEBHOOK_URL, optional: true }
             - name: WEBHOOK_SECRET
               valueFrom:
                 secretKeyRef: { name: harelane, key: WEBHOOK_SECRET, optional: true }

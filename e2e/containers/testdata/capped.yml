@@ -17,9 +17,11 @@ services:
   broker:
     <<: *capped
     ports: !reset []
+    extra_hosts: !reset []
   publisher:
     <<: *capped
     ports: !reset []
+    extra_hosts: !reset []
   consumer:
     <<: *capped
     extra_hosts: !reset []

@@ -9,7 +9,6 @@ import (
 
 	"github.com/harelane/harelane/broker"
 	"github.com/harelane/harelane/cmd/harelane/internal/stack"
-	"github.com/harelane/harelane/pkg/service"
 )
 
 func upCommand(version string) *cobra.Command {
@@ -64,7 +63,7 @@ and report what is not. The original files are kept. Stop the broker first.`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(_ *cobra.Command, args []string) error {
 			var cfg broker.Config
-			if err := service.Load(&cfg); err != nil {
+			if err := loadNoting(&cfg); err != nil {
 				return err
 			}
 			if len(args) > 0 {

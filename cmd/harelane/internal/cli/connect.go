@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +18,7 @@ import (
 type clientSettings struct {
 	Rabbit        rabbit.Config
 	ManagementURL service.Secret `env:"RABBIT_MANAGEMENT_URL"` // may hold a login
+	BrokerHTTP    string         `env:"BROKER_HTTP_ADDR" envDefault:"127.0.0.1:15672"`
 }
 
 func (s clientSettings) management(ctx context.Context) (*management.Client, error) {
@@ -25,25 +26,41 @@ func (s clientSettings) management(ctx context.Context) (*management.Client, err
 	if s.Rabbit.URL != "" {
 		login = "RABBIT_URL"
 	}
-	return managementOf(ctx, s.Rabbit, management.Config{
+	_, localPort, _ := net.SplitHostPort(service.Dialable(s.BrokerHTTP))
+	return managementOf(ctx, s.Rabbit, localPort, management.Config{
 		URL: s.ManagementURL.Reveal(), URLSetting: "RABBIT_MANAGEMENT_URL", LoginSetting: login, CASetting: "RABBIT_CA_FILE",
 	})
 }
 
-// managementOf completes cfg from the way to the same broker's AMQP port.
-func managementOf(ctx context.Context, amqp rabbit.Config, cfg management.Config) (*management.Client, error) {
+const managementPort = "15672"
+
+// managementOf completes cfg from the way to the same broker's AMQP port. Where it must
+// guess the URL, it expects a broker on this machine to serve the API on localPort.
+func managementOf(ctx context.Context, amqp rabbit.Config, localPort string, cfg management.Config) (*management.Client, error) {
 	endpoint, err := amqp.Endpoint()
 	if err != nil {
 		return nil, err
 	}
-	scheme := "http://"
+	cfg.User, cfg.Password, cfg.VHost, cfg.TLS = endpoint.User, endpoint.Password.Reveal(), endpoint.Vhost, endpoint.TLS
+	if cfg.URL != "" {
+		return management.New(ctx, cfg)
+	}
+
+	scheme, port := "http://", managementPort
 	if endpoint.TLS != nil {
 		scheme = "https://" // The password is no less secret on this port.
 	}
-	host, _, _ := net.SplitHostPort(endpoint.Addrs[0])
-	cfg.URL = cmp.Or(cfg.URL, scheme+net.JoinHostPort(host, "15672"))
-	cfg.User, cfg.Password, cfg.VHost, cfg.TLS = endpoint.User, endpoint.Password.Reveal(), endpoint.Vhost, endpoint.TLS
-	return management.New(ctx, cfg)
+	host, amqpPort, _ := net.SplitHostPort(endpoint.Addrs[0])
+	if service.IsLocalhost(host) {
+		port = localPort
+	}
+	cfg.URL = scheme + net.JoinHostPort(host, port)
+	api, err := management.New(ctx, cfg)
+	if err != nil || amqpPort == "5672" || amqpPort == "5671" {
+		return api, err
+	}
+	// A broker usually has an unusual port because another one has the usual ports.
+	return api, api.CheckListensOn(amqpPort)
 }
 
 // connectPool fails at once if the broker is away. It declares those of queues that are missing.
@@ -65,7 +82,7 @@ type runFunc = func(cmd *cobra.Command, args []string) error
 func configured(run func(*cobra.Command, clientSettings, []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		var settings clientSettings
-		if err := service.Load(&settings); err != nil {
+		if err := loadNoting(&settings); err != nil {
 			return err
 		}
 		return run(cmd, settings, args)
@@ -88,17 +105,15 @@ func completing(list func(*management.Client) ([]string, error)) cobra.Completio
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 		defer cancel()
-		cmd.SetContext(ctx)
-		var offers []string
-		_ = managing(func(_ *cobra.Command, api *management.Client, _ []string) error {
-			names, err := list(api)
-			for _, name := range names {
-				if len(args) == 0 && strings.HasPrefix(name, typed) && printable(name) == name {
-					offers = append(offers, name)
-				}
-			}
-			return err
-		})(cmd, args)
-		return offers, cobra.ShellCompDirectiveNoFileComp
+		var settings clientSettings
+		if len(args) > 0 || service.Load(&settings) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		var names []string
+		if api, err := settings.management(ctx); err == nil {
+			names, _ = list(api)
+		}
+		unfit := func(name string) bool { return !strings.HasPrefix(name, typed) || printable(name) != name }
+		return slices.DeleteFunc(names, unfit), cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -72,6 +74,8 @@ func onDeadLetters(cmd *cobra.Command, run func(deadLetters) error) *cobra.Comma
 	return cmd
 }
 
+const errorWidth, bodyWidth = 60, 40
+
 func deadList() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list QUEUE",
@@ -82,7 +86,11 @@ func deadList() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	limit := cmd.Flags().Uint("limit", 100, "show at most this `number`; 0 for all")
 	return onDeadLetters(cmd, func(d deadLetters) error {
-		letters, err := d.ListDead(cmd.Context(), d.queue, d.first(*limit), deliveryLimit(cmd, d))
+		bodyBytes := (bodyWidth + 1) * utf8.UTFMax // enough to see that there is more
+		if *asJSON {
+			bodyBytes = math.MaxInt
+		}
+		letters, err := d.ListDead(cmd.Context(), d.queue, d.first(*limit), bodyBytes, deliveryLimit(cmd, d))
 		if err != nil {
 			return err
 		}
@@ -103,7 +111,7 @@ func deadList() *cobra.Command {
 				died = letter.DiedAt.Local().Format(time.DateTime)
 			}
 			rows = append(rows, []string{
-				letter.ID, died, letter.Reason, strconv.Itoa(letter.Attempts), shorten(letter.Error, 60), shorten(letter.Body, 40),
+				letter.ID, died, letter.Reason, strconv.Itoa(letter.Attempts), shorten(letter.Error, errorWidth), shorten(letter.Body, bodyWidth),
 			})
 		}
 		return printTable(rows)
@@ -159,17 +167,16 @@ func deadPurge() *cobra.Command {
 		Example: "  harelane dead purge tasks --yes",
 	}
 	ask := yesFlag(cmd)
-	return onDeadLetters(cmd, func(d deadLetters) (err error) {
-		dropped := 0
+	return onDeadLetters(cmd, func(d deadLetters) error {
 		if d.count > 0 {
 			if err := ask(fmt.Sprintf("Drop %s of %q for good?", counted(d.count, "dead letter"), d.queue)); err != nil {
 				return err
 			}
-			if dropped, err = d.PurgeDead(cmd.Context(), d.queue, d.count); err != nil {
-				return err
-			}
 		}
+		bar := newProgress("Dropping", int64(d.count))
+		dropped, err := d.PurgeDead(cmd.Context(), d.queue, d.count, advance(bar))
+		_ = bar.Finish()
 		fmt.Printf("Dropped %s.\n", counted(dropped, "dead letter"))
-		return nil
+		return err
 	})
 }

@@ -61,7 +61,7 @@ func TestSettingsPageMatchesTheCode(t *testing.T) {
 		documented[cells[1]] = setting{cells[1], cells[2], cells[3] != ""}
 	}
 
-	all := settingsIn(clientSettings{}, publishSettings{}, migrateSettings{}, healthSettings{})
+	all := settingsIn(clientSettings{}, publishSettings{}, migrateSettings{}, healthSettings{}, stopSettings{})
 	for _, settings := range serviceSettings {
 		all = append(all, settings...)
 	}
@@ -87,13 +87,20 @@ func TestComposeHandsEachServiceItsSettings(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(text), &compose); err != nil {
 		t.Fatal(err)
 	}
-	addressOrPath := regexp.MustCompile(`_(ADDR|FILE|DIR)$|^(RABBIT_HOST|RABBIT_URL|BROKER_DEFINITIONS)$`)
+	// The image fixes these. TLS is for the publisher alone, since the others are reached within the machine.
+	fixed := regexp.MustCompile(`^\w+ \w+_(ADDR|DIR)$|^(broker|consumer) TLS_`)
 	for name, settings := range serviceSettings {
 		for _, s := range settings {
-			value, listed := compose.Services[name].Environment[s.name]
-			passed := listed && (value == nil || strings.Contains(*value, "${"+s.name))
-			if !passed && !addressOrPath.MatchString(s.name) {
-				t.Errorf("%s does not reach the %s from the shell", s.name, name)
+			variables := []string{s.name}
+			if s.secret {
+				variables = append(variables, s.name+"_FILE")
+			}
+			for _, variable := range variables {
+				value, listed := compose.Services[name].Environment[variable]
+				passed := listed && (value == nil || strings.Contains(*value, "${"+variable))
+				if !passed && !fixed.MatchString(name+" "+variable) {
+					t.Errorf("%s does not reach the %s from the shell", variable, name)
+				}
 			}
 		}
 	}

@@ -70,7 +70,7 @@ status 0 means that the source is empty.`,
 
 func (f migrateFlags) target(ctx context.Context) (transfer.Side, error) {
 	var settings migrateSettings
-	if err := service.Load(&settings); err != nil {
+	if err := loadNoting(&settings); err != nil {
 		return transfer.Side{}, err
 	}
 	target := transfer.Side{Rabbit: rabbit.Config{URL: cmp.Or(service.Secret(f.to), settings.To), CAFile: f.toCAFile}}
@@ -78,7 +78,7 @@ func (f migrateFlags) target(ctx context.Context) (transfer.Side, error) {
 		return target, usageError{errors.New("name the target with --to amqp://USER:PASSWORD@HOST, or in MIGRATE_TO")}
 	}
 	var err error
-	target.API, err = managementOf(ctx, target.Rabbit, management.Config{
+	target.API, err = managementOf(ctx, target.Rabbit, managementPort, management.Config{
 		URL: f.toManagement, URLSetting: "--to-management", LoginSetting: "the login in --to", CASetting: "--to-ca-file",
 	})
 	return target, transfer.AboutTarget(err)

@@ -81,7 +81,7 @@ exist, so a typo creates nothing.`,
 			return usageError{errors.New("give a MESSAGE or --lines, not both")}
 		}
 		var own publishSettings
-		if err := service.Load(&own); err != nil {
+		if err := loadNoting(&own); err != nil {
 			return err
 		}
 		p, err := flags.publishing(own)

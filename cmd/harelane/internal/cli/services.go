@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -21,11 +22,40 @@ func serving[Config any](run func(ctx context.Context, cfg Config, log *zap.Logg
 		if err := errors.Join(service.Load(&cfg), err); err != nil {
 			return err
 		}
+		var stop stopSettings
+		if err := service.Load(&stop); err != nil {
+			return err
+		}
 		if err := checkEnvFile(service.Names(&cfg), len(args) > 0, log); err != nil {
 			return err
 		}
 		defer tuneGC(log)()
-		return run(cmd.Context(), cfg, log, args)
+		return stop.enforce(cmd.Context(), func() error { return run(cmd.Context(), cfg, log, args) })
+	}
+}
+
+// stopMargin is for what follows the drain: handing jobs back, and the broker's last checkpoint.
+const stopMargin = time.Minute
+
+type stopSettings struct {
+	Drain time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s" max:"24h"` // docker-compose.yml waits 25h
+}
+
+// enforce gives up on a service that is stuck after ctx has ended, as on a dead disk or
+// a full pipe. So a supervisor may wait for the process without knowing SHUTDOWN_TIMEOUT.
+func (s stopSettings) enforce(ctx context.Context, run func() error) error {
+	ended := make(chan error, 1)
+	go func() { ended <- run() }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(s.Drain + stopMargin):
+		return errors.New("still not stopped a minute after SHUTDOWN_TIMEOUT, so ending now; unfinished jobs stay in their queues")
 	}
 }
 

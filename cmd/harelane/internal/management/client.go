@@ -73,6 +73,23 @@ func New(ctx context.Context, cfg Config) (*Client, error) {
 // VHost returns the virtual host that the client works in.
 func (c *Client) VHost() string { return c.cfg.VHost }
 
+// CheckListensOn returns an error if the API is that of a broker which says that it does not listen on port.
+func (c *Client) CheckListensOn(port string) error {
+	var overview struct {
+		Listeners []struct{ Port json.Number } // RabbitMQ shows them only to a monitoring user
+	}
+	if err := c.get("overview", &overview); err != nil || len(overview.Listeners) == 0 {
+		return err
+	}
+	for _, listener := range overview.Listeners {
+		if listener.Port.String() == port {
+			return nil
+		}
+	}
+	return fmt.Errorf("the management API at %s may be another broker's, since that broker does not listen on port %s; name the right one with %s",
+		c.cfg.URL, port, c.cfg.URLSetting)
+}
+
 // explainingTransport turns every failure into an error that says what to do.
 type explainingTransport struct {
 	ctx  context.Context // rabbit-hole takes no context of its own

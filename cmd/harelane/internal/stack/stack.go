@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -29,6 +30,10 @@ type Config struct {
 // and stops last, so the other two can finish what they have begun.
 func Run(ctx context.Context, cfg Config, log *zap.Logger, command []string) error {
 	cfg.Broker.Logger, cfg.Publisher.Logger, cfg.Consumer.Logger = log.Named("broker"), log.Named("publisher"), log.Named("consumer")
+	if namesAnotherBroker(cfg.Publisher.Rabbit) {
+		log.Warn("up runs its own broker, and ignores RABBIT_HOST and RABBIT_URL; " +
+			"to use the broker that they name, run `harelane publisher` and `harelane consumer`")
+	}
 	running, err := broker.Start(cfg.Broker)
 	if err != nil {
 		return err
@@ -36,6 +41,10 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, command []string) err
 	err = runPair(ctx, running, cfg, command)
 	// If the broker has failed, that is the cause of all else.
 	return cmp.Or(running.Close(), err)
+}
+
+func namesAnotherBroker(settings rabbit.Config) bool {
+	return settings.URL != "" || slices.ContainsFunc(settings.Hosts, func(host string) bool { return !service.IsLocalhost(host) })
 }
 
 func runPair(ctx context.Context, running *broker.Broker, cfg Config, command []string) error {

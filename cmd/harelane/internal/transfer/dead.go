@@ -27,7 +27,7 @@ type Letter struct {
 	BodyEncoding string `json:"body_encoding,omitempty"`
 }
 
-func letterOf(m *message.Message) Letter {
+func letterOf(m *message.Message, bodyBytes int) Letter {
 	death := m.Death()
 	letter := Letter{
 		ID:     m.ID,
@@ -38,23 +38,25 @@ func letterOf(m *message.Message) Letter {
 		Error:       death.Error,
 		ContentType: m.ContentType,
 		Headers:     m.Fresh().Headers,
-		Body:        string(m.Body),
 	}
-	if !utf8.Valid(m.Body) {
-		letter.Body, letter.BodyEncoding = base64.StdEncoding.EncodeToString(m.Body), "base64"
+	if head := m.Body[:min(len(m.Body), bodyBytes)]; utf8.Valid(m.Body) {
+		letter.Body = string(head)
+	} else {
+		letter.Body, letter.BodyEncoding = base64.StdEncoding.EncodeToString(head), "base64"
 	}
 	return letter
 }
 
-// ListDead returns the first count of a queue's dead letters, oldest first.
+// ListDead returns the first count of a queue's dead letters, oldest first,
+// with the first bodyBytes of each body.
 //
 // Looking at a letter counts against its queue's delivery limit. One that
 // comes close to that is replaced by a copy, which starts from zero.
-func (r Route) ListDead(ctx context.Context, queue string, count, deliveryLimit int) ([]Letter, error) {
+func (r Route) ListDead(ctx context.Context, queue string, count, bodyBytes, deliveryLimit int) ([]Letter, error) {
 	letters := []Letter{}
 	dead := message.DeadQueue(queue)
 	look := func(d *rabbit.Delivery) (*rabbit.Publishing, error) {
-		letters = append(letters, letterOf(&d.Message))
+		letters = append(letters, letterOf(&d.Message, bodyBytes))
 		if d.Returns < deliveryLimit/2 {
 			return nil, nil
 		}
@@ -92,24 +94,16 @@ func (r Route) Replay(ctx context.Context, queue string, count int, ids []string
 }
 
 // PurgeDead drops the first count of a queue's dead letters, and returns their
-// number. Any that have died since the user agreed to that count stay.
-func (r Route) PurgeDead(ctx context.Context, queue string, count int) (dropped int, err error) {
-	dead := message.DeadQueue(queue)
-	now, err := r.From.Depth(ctx, dead)
-	if err != nil {
-		return 0, err
-	}
-	if now <= count {
-		reader, err := r.From.Open(ctx, dead)
-		if err != nil {
-			return 0, err
+// number. Any that have died since the user agreed to that count stay,
+// which AMQP's own purge cannot promise.
+func (r Route) PurgeDead(ctx context.Context, queue string, count int, progress Progress) (dropped int, err error) {
+	err = r.batches(ctx, sweep{queue: message.DeadQueue(queue), count: count}, func(batch []*rabbit.Delivery) error {
+		if err := rabbit.AckAll(batch); err != nil {
+			return err
 		}
-		defer reader.Close()
-		return reader.Purge(ctx)
-	}
-	err = r.batches(ctx, sweep{queue: dead, count: count}, func(batch []*rabbit.Delivery) error {
 		dropped += len(batch)
-		return rabbit.AckAll(batch)
+		progress(len(batch))
+		return nil
 	})
 	return dropped, err
 }

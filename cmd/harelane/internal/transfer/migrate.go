@@ -134,10 +134,13 @@ func (m *Migration) count(ctx context.Context, definitions []management.Object) 
 		}
 	}
 	// Waiting messages go first, since they flow into the other queues.
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortFunc(queues, func(a, b Queue) int {
-		return cmp.Or(rank[message.IsDelayQueue(a.Name)]-rank[message.IsDelayQueue(b.Name)], cmp.Compare(a.Name, b.Name))
-	})
+	rank := func(q Queue) int {
+		if message.IsDelayQueue(q.Name) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(queues, func(a, b Queue) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name)) })
 	return queues, nil
 }
 
@@ -181,7 +184,7 @@ func (m *Migration) Run(ctx context.Context, plan Plan, progress Progress) (move
 			return moved, err
 		}
 		if n == 0 && (settled || !slices.ContainsFunc(plan.Queues, func(q Queue) bool { return message.IsDelayQueue(q.Name) })) {
-			return moved, errors.Join(m.closeFunnels(), m.leftovers(plan, failed))
+			return moved, errors.Join(m.closeFunnels(), m.leftovers(ctx, plan, failed))
 		}
 		if pass == maxPasses {
 			return moved, errors.New("messages keep arriving at the source; point its publishers at the target, and run this again")
@@ -263,7 +266,7 @@ func (m *Migration) closeFunnels() error {
 }
 
 // leftovers says why the source may not be empty.
-func (m *Migration) leftovers(plan Plan, failed map[string]error) error {
+func (m *Migration) leftovers(ctx context.Context, plan Plan, failed map[string]error) error {
 	var reasons []error
 	for _, queue := range plan.Queues {
 		if err := failed[queue.Name]; err != nil {
@@ -276,7 +279,7 @@ func (m *Migration) leftovers(plan Plan, failed map[string]error) error {
 		return errors.Join(reasons...)
 	}
 	for deadline := time.Now().Add(m.source.API.FiguresLag()); ; time.Sleep(settleTime) {
-		if err := m.withheld(); err == nil || time.Now().After(deadline) {
+		if err := m.withheld(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}
