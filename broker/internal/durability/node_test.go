@@ -92,7 +92,7 @@ func (n *node) take(s *vhost.Session, queue string, action vhost.Action) string 
 
 func (n *node) bodies(queue string) []string {
 	n.t.Helper()
-	peeked, err := n.Peek(queue, 1<<20)
+	peeked, err := n.Peek(queue, 0, 1<<20)
 	must(n.t, err)
 	var bodies []string
 	for _, p := range peeked {

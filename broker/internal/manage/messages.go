@@ -226,12 +226,12 @@ func peekMessages(c *call) (any, error) {
 	if err := cmp.Or(err, offsetErr, countErr, truncateErr); err != nil {
 		return nil, err
 	}
-	peeked, err := c.vhost.Peek(q.Name, offset+count)
+	peeked, err := c.vhost.Peek(q.Name, offset, count)
 	if err != nil {
 		return nil, err
 	}
 	items := []object{}
-	for _, p := range peeked[min(offset, len(peeked)):] {
+	for _, p := range peeked {
 		o := messageObject(p.Message, truncate, false)
 		o["id"], o["enqueued_at"] = strconv.FormatUint(p.ID, 10), p.Message.Time()
 		o["redelivered"], o["delivery_count"] = p.Redelivered, p.Returns

@@ -117,7 +117,7 @@ func (b *bed) settle(tag uint64, action Action) {
 func (b *bed) holds(queue string, want ...string) []Peeked {
 	b.Helper()
 	synctest.Wait()
-	peeked, err := b.vhost.Peek(queue, len(want)+1)
+	peeked, err := b.vhost.Peek(queue, 0, len(want)+1)
 	b.ok(err)
 	var got []string
 	for _, p := range peeked {

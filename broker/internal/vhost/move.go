@@ -17,8 +17,8 @@ type Peeked struct {
 	Returns     int
 }
 
-// Peek returns a queue's first ready messages, and disturbs neither their order nor their counts.
-func (v *VHost) Peek(name string, limit int) ([]Peeked, error) {
+// Peek returns a queue's ready messages from the offset on, and disturbs neither their order nor their counts.
+func (v *VHost) Peek(name string, offset, limit int) ([]Peeked, error) {
 	v.node.lock()
 	defer v.node.unlock()
 	q, err := v.findQueue(nil, name)
@@ -27,7 +27,8 @@ func (v *VHost) Peek(name string, limit int) ([]Peeked, error) {
 	}
 	var found []Peeked
 	size := 0
-	for _, p := range q.messages.First(max(limit, 0)) {
+	places := q.messages.First(offset + limit)
+	for _, p := range places[min(offset, len(places)):] {
 		if p.Message() == nil {
 			if err := q.load(p); err != nil {
 				return found, err

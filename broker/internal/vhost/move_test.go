@@ -44,3 +44,20 @@ func TestMovingIntoAFullQueueStopsAndLosesNothing(t *testing.T) {
 		b.holds("to", "0", "1")
 	})
 }
+
+func TestPeekingReadsNothingBeforeItsOffset(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.declare("jobs", nil)
+		b.send("jobs", largerThanTheCache, nil)
+		b.fill("jobs", 3)
+		b.spill()
+		before := b.disk.Stats().Read
+		peeked, err := b.vhost.Peek("jobs", 2, 1)
+		if b.ok(err); len(peeked) != 1 || string(peeked[0].Message.Body()) != "1" {
+			b.Fatalf("got %+v", peeked)
+		}
+		if read := b.disk.Stats().Read - before; read >= int64(len(largerThanTheCache)) {
+			b.Errorf("read %d bytes", read)
+		}
+	})
+}
