@@ -19,13 +19,14 @@ import (
 type script struct {
 	net.Conn
 	input io.Reader
+	from  net.IP
 }
 
 func (s script) Read(p []byte) (int, error)     { return s.input.Read(p) }
 func (script) Write(p []byte) (int, error)      { return len(p), nil }
 func (script) Close() error                     { return nil }
 func (script) LocalAddr() net.Addr              { return loopbackPipe{}.RemoteAddr() }
-func (script) RemoteAddr() net.Addr             { return loopbackPipe{}.RemoteAddr() }
+func (s script) RemoteAddr() net.Addr           { return &net.TCPAddr{IP: s.from} }
 func (script) SetDeadline(time.Time) error      { return nil }
 func (script) SetReadDeadline(time.Time) error  { return nil }
 func (script) SetWriteDeadline(time.Time) error { return nil }
@@ -46,14 +47,16 @@ func FuzzConnection(f *testing.F) {
 	b := startBroker(f)
 	must(f, b.cfg.Access.Update(func(e *access.Edit) error { return e.SetPermission("guest", name, access.Everything) }))
 	f.Fuzz(func(t *testing.T, input []byte, loggedIn bool) {
+		from := net.IPv4(127, 0, 0, 2) // Wrong passwords shut their address out.
 		if loggedIn {
+			from = net.IPv4(127, 0, 0, 1)
 			input = slices.Concat(handshake, amqptest.Frames(1, &wire.ChannelOpen{}), input)
 		}
 		_, err := b.cfg.Node.PutVHost(name, vhost.Metadata{})
 		must(t, err)
 		before := allocated()
 		hang := time.AfterFunc(amqptest.Patience, func() { panic("the connection hangs") })
-		b.serve(script{input: bytes.NewReader(input)})
+		b.serve(script{input: bytes.NewReader(input), from: from})
 		hang.Stop()
 		if used := allocated() - before; used > 256<<20 {
 			t.Fatalf("%d bytes of input took %d of memory", len(input), used)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/harelane/harelane/broker/internal/amqp/amqptest"
@@ -131,19 +132,23 @@ func TestTLSCarriesLargeMessages(t *testing.T) {
 
 func TestSilentClientIsDroppedAndItsDeliveriesReturn(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
-	other := b.connect()
-	other.declare("q", nil)
-	other.write(other.message("q", "job"))
-	other.depth("q")
-	silent := b.connectAs(amqptest.Login{Heartbeat: 1})
-	silent.get("q")
-	if r, err := silent.Receive(); !errors.Is(err, io.EOF) || silent.Heartbeats == 0 {
-		t.Fatalf("got %+v, %v, after %d heartbeats", r, err, silent.Heartbeats)
-	}
-	if got, _ := other.get("q"); !got.Redelivered {
-		t.Fatal("not marked as redelivered")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		b := newBroker(t, func(l *limits) { l.goodbye = time.Millisecond })
+		other := b.connectByPipe(amqptest.Login{})
+		other.declare("q", nil)
+		other.write(other.message("q", "job"))
+		other.depth("q")
+		silent := b.connectByPipe(amqptest.Login{Heartbeat: 10})
+		silent.get("q")
+		began := time.Now()
+		r, err := silent.Receive()
+		if took := time.Since(began).Round(time.Second); !errors.Is(err, io.EOF) || silent.Heartbeats < 2 || took != 20*time.Second {
+			t.Fatalf("got %+v, %v, after %d heartbeats and %v", r, err, silent.Heartbeats, took)
+		}
+		if got, _ := other.get("q"); !got.Redelivered {
+			t.Fatal("not marked as redelivered")
+		}
+	})
 }
 
 func TestClientsAreToldOfAForcedClose(t *testing.T) {

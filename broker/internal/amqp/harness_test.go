@@ -38,11 +38,18 @@ func must(t testing.TB, err error) {
 }
 
 func startBroker(t testing.TB, adjust ...func(*limits)) *broker {
+	b := newBroker(t, adjust...)
+	b.addr = b.listen(func(l net.Listener) net.Listener { return l })
+	return b
+}
+
+// newBroker has no port, and so can run on a fake clock. Use connectByPipe.
+func newBroker(t testing.TB, adjust ...func(*limits)) *broker {
 	b := &broker{t: t, disk: disktest.New(1)}
 	core, logs := observer.New(zap.InfoLevel)
 	stored, err := store.Open(b.disk.Mount(), store.Options{LogSize: 1 << 20})
 	must(t, err)
-	node, err := vhost.Open(stored, vhost.Config{})
+	node, err := vhost.Open(stored, vhost.Config{Logger: zap.New(core)})
 	must(t, err)
 	users, err := access.Open(access.Config{Store: node})
 	must(t, err)
@@ -56,7 +63,6 @@ func startBroker(t testing.TB, adjust ...func(*limits)) *broker {
 		b.Close()
 		_ = node.Close()
 	})
-	b.addr = b.listen(func(l net.Listener) net.Listener { return l })
 	return b
 }
 

@@ -105,6 +105,28 @@ func TestSmallestFrameSizeCarriesALargeMessage(t *testing.T) {
 	}
 }
 
+func TestHeadersPastAConsumersFrameSizeAreSentExplainedAndNotLost(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	c, strict := b.connect(), b.connectAs(amqptest.Login{FrameMax: wire.MinFrameMax})
+	c.declare("q", nil)
+	large := wire.Properties{Flags: wire.FlagHeaders, Headers: wire.Table{"trace": strings.Repeat("x", wire.MinFrameMax)}.Encode()}
+	c.write(c.Message(1, wire.BasicPublish{RoutingKey: []byte("q")}, large, []byte("job")))
+	strict.call(1, &wire.BasicConsume{Queue: "q"})
+	if _, err := strict.Receive(); err == nil || !strings.Contains(err.Error(), "larger than the agreed limit") {
+		t.Fatalf("got %v", err)
+	}
+	strict.Socket.Close()
+
+	c.call(1, &wire.BasicConsume{Queue: "q"})
+	if _, r := expect[*wire.BasicDeliver](c); !bytes.Equal(r.Properties.Headers, large.Headers) {
+		t.Fatal("the headers changed")
+	}
+	if warnings := b.logs.FilterMessageSnippet("raise its frame_max").Len(); warnings != 1 {
+		t.Fatalf("%d warnings", warnings)
+	}
+}
+
 func TestMessagesSurviveAnyInterleavingAndAnyCutsBetweenReads(t *testing.T) {
 	t.Parallel()
 	c := startBroker(t).connectByPipe(amqptest.Login{FrameMax: wire.MinFrameMax})

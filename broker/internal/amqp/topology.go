@@ -17,14 +17,11 @@ const (
 	serverNamed = "amq.gen-xxxxxxxxxxxxxxxxxxxxxx"
 )
 
-// lineBreaks are dropped from names, and before permissions are checked.
-var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
-
 // queueName resolves the empty name, which means the queue last declared.
 func (ch *channel) queueName(given string) (string, error) {
 	switch {
 	case given != "":
-		return lineBreaks.Replace(given), nil
+		return vhost.CleanName(given), nil
 	case ch.lastQueue == "":
 		return "", faultf(wire.NotFound, "no previously declared queue")
 	}
@@ -52,7 +49,7 @@ func (c *conn) checkTopic(op access.Operation, exchange string, keys ...string) 
 }
 
 func (c *conn) declareExchange(ch *channel, m *wire.ExchangeDeclare) error {
-	name := lineBreaks.Replace(m.Exchange)
+	name := vhost.CleanName(m.Exchange)
 	if m.Passive {
 		if err := c.vhost.CheckExchange(name); err != nil {
 			return err
@@ -73,7 +70,7 @@ func (c *conn) declareExchange(ch *channel, m *wire.ExchangeDeclare) error {
 }
 
 func (c *conn) deleteExchange(ch *channel, m *wire.ExchangeDelete) error {
-	name := lineBreaks.Replace(m.Exchange)
+	name := vhost.CleanName(m.Exchange)
 	if err := refused(c.grant.Exchange(access.Configure, name)); err != nil {
 		return err
 	}
@@ -85,7 +82,7 @@ func (c *conn) deleteExchange(ch *channel, m *wire.ExchangeDelete) error {
 
 func (c *conn) declareQueue(ch *channel, m *wire.QueueDeclare) (err error) {
 	var declared vhost.Declared
-	name, args := lineBreaks.Replace(m.Queue), m.Arguments.Decode()
+	name, args := vhost.CleanName(m.Queue), m.Arguments.Decode()
 	answer := c.replyDurably
 	if m.Passive || strings.HasPrefix(name, directReplyTo) {
 		answer = c.reply
@@ -148,7 +145,7 @@ func (c *conn) bindQueue(ch *channel, m *wire.QueueBind, change bindingChange, a
 
 func (c *conn) bindExchange(ch *channel, m *wire.ExchangeBind, change bindingChange, answer wire.Method) error {
 	binding := vhost.Binding{
-		Source: m.Source, Destination: lineBreaks.Replace(m.Destination), ToExchange: true,
+		Source: m.Source, Destination: vhost.CleanName(m.Destination), ToExchange: true,
 		Key: m.RoutingKey, Args: m.Arguments.Decode(),
 	}
 	if err := refused(c.grant.Exchange(access.Write, binding.Destination)); err != nil {
@@ -161,7 +158,7 @@ func (c *conn) bindExchange(ch *channel, m *wire.ExchangeBind, change bindingCha
 }
 
 func (c *conn) changeBinding(binding vhost.Binding, change bindingChange) error {
-	binding.Source = lineBreaks.Replace(binding.Source)
+	binding.Source = vhost.CleanName(binding.Source)
 	if err := refused(c.grant.Exchange(access.Read, binding.Source)); err != nil {
 		return err
 	}

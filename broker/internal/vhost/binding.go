@@ -72,7 +72,7 @@ func (v *VHost) Unbind(by *Client, binding Binding) error {
 }
 
 func (v *VHost) resolveBinding(binding Binding) (b *liveBinding, err error) {
-	binding.Source, binding.Destination = cleanName(binding.Source), cleanName(binding.Destination)
+	binding.Source, binding.Destination = CleanName(binding.Source), CleanName(binding.Destination)
 	if binding.Source == "" || binding.ToExchange && binding.Destination == "" {
 		return nil, errDefaultExchange
 	}

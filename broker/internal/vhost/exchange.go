@@ -41,7 +41,7 @@ type liveExchange struct {
 
 // DeclareExchange creates an exchange, or checks that the existing one is the same.
 func (v *VHost) DeclareExchange(spec ExchangeSpec) (created bool, err error) {
-	spec.Name = cleanName(spec.Name)
+	spec.Name = CleanName(spec.Name)
 	if _, ok := exchange.New[*liveBinding](spec.Kind); !ok {
 		return false, refuse(PreconditionFailed, "unknown exchange type '%s'", spec.Kind)
 	}
@@ -103,7 +103,7 @@ func (v *VHost) CheckExchange(name string) error {
 	}
 	v.node.lock()
 	defer v.node.unlock()
-	_, err := v.findExchange(cleanName(name))
+	_, err := v.findExchange(CleanName(name))
 	return err
 }
 
@@ -116,7 +116,7 @@ func (v *VHost) findExchange(name string) (*liveExchange, error) {
 
 // DeleteExchange deletes an exchange and its bindings. Deleting a missing one succeeds.
 func (v *VHost) DeleteExchange(name string, ifUnused bool) error {
-	if name = cleanName(name); name == "" {
+	if name = CleanName(name); name == "" {
 		return errDefaultExchange
 	}
 	if strings.HasPrefix(name, "amq.") {

@@ -56,6 +56,8 @@ type liveQueue struct {
 	heir      *consumer // takes over from active once that holds nothing
 	willing   ring
 
+	frameWarning reminder
+
 	touched  bool
 	loading  bool
 	damage   error
@@ -94,7 +96,7 @@ func (v *VHost) DeclareQueue(by *Client, spec QueueSpec) (Declared, error) {
 	v.node.lock()
 	defer v.node.unlock()
 	v.node.churn.QueuesDeclared++
-	if spec.Name = cleanName(spec.Name); strings.HasPrefix(spec.Name, replyQueue) {
+	if spec.Name = CleanName(spec.Name); strings.HasPrefix(spec.Name, replyQueue) {
 		return v.checkReplyQueue(spec.Name)
 	}
 	spec.Durable = spec.Durable && !spec.Exclusive
@@ -223,7 +225,7 @@ func (v *VHost) CheckQueue(by *Client, name string) (Declared, error) {
 
 // findQueue refuses another client's exclusive queue, unless by is nil.
 func (v *VHost) findQueue(by *Client, name string) (*liveQueue, error) {
-	q, ok := v.queues[cleanName(name)]
+	q, ok := v.queues[CleanName(name)]
 	if !ok {
 		return nil, refuse(NotFound, "no %s", v.queueName(name))
 	}

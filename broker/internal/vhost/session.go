@@ -1,7 +1,10 @@
 package vhost
 
 import (
+	"go.uber.org/zap"
+
 	"github.com/harelane/harelane/broker/internal/queue"
+	"github.com/harelane/harelane/broker/internal/wire"
 )
 
 // maxUnacked bounds what a session's consumers hold under an unlimited prefetch, at about 20 MB.
@@ -168,6 +171,7 @@ func (s *Session) deliver(q *liveQueue, c *consumer, noAck bool, p queue.Place, 
 		e.Message = withHeader(m, "x-delivery-count", int64(p.Returns()))
 		p.Lend()
 	}
+	s.checkFrameSize(q, e.Message)
 	p.MarkSeen()
 	held := p.Take(m)
 	if c == nil {
@@ -193,6 +197,17 @@ func (s *Session) deliver(q *liveQueue, c *consumer, noAck bool, p queue.Place, 
 	if c != nil {
 		c.unacked++
 		s.consumed++
+	}
+}
+
+// checkFrameSize explains why a client may hang up on m. Properties cannot be split, so they are sent
+// whatever its frame size, as RabbitMQ does, and a client that tolerates that gets its message.
+func (s *Session) checkFrameSize(q *liveQueue, m Message) {
+	peer, size := &s.client.peer, len(m.Properties())+wire.HeaderOverhead
+	if peer.FrameMax > 0 && size > peer.FrameMax && q.frameWarning.due(s.node.now) {
+		s.node.logger.Warn("a message's headers exceed its consumer's frame_max; if the consumer disconnects, raise its frame_max to 131072",
+			zap.String("vhost", q.vhost.name), zap.String("queue", q.Name), zap.String("connection", peer.Name),
+			zap.Int("size", size), zap.Int("frame_max", peer.FrameMax))
 	}
 }
 

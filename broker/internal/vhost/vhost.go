@@ -125,8 +125,9 @@ func (v *VHost) Metadata() Metadata {
 
 var lineEnds = strings.NewReplacer("\r", "", "\n", "")
 
-// cleanName drops line ends from the name of a queue or exchange, as RabbitMQ does.
-func cleanName(name string) string { return lineEnds.Replace(name) }
+// CleanName drops line ends from the name of a queue or exchange, as RabbitMQ does. Check
+// permissions against the clean name.
+func CleanName(name string) string { return lineEnds.Replace(name) }
 
 func checkNewName(what, name string) error {
 	if strings.HasPrefix(name, "amq.") {

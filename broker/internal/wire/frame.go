@@ -21,10 +21,13 @@ const (
 	MinFrameMax = 4096
 	// FrameOverhead is the size of a frame with no payload.
 	FrameOverhead = frameHead + 1
+	// HeaderOverhead is the size of a content header frame, less its properties.
+	HeaderOverhead = FrameOverhead + headerFixed
 	// FrameEnd is the last byte of every frame.
 	FrameEnd = 0xCE
 
-	frameHead = 7
+	frameHead   = 7
+	headerFixed = 12
 )
 
 // Frame is a view of one frame:
@@ -87,14 +90,13 @@ type Header struct {
 
 // ParseHeader splits a content header frame's payload.
 func ParseHeader(payload []byte) (Header, error) {
-	const fixed = 12
-	if len(payload) < fixed {
+	if len(payload) < headerFixed {
 		return Header{}, fmt.Errorf("malformed content header: %w", errTruncated)
 	}
 	return Header{
 		Class:      binary.BigEndian.Uint16(payload),
 		BodySize:   binary.BigEndian.Uint64(payload[4:]),
-		Properties: payload[fixed:],
+		Properties: payload[headerFixed:],
 	}, nil
 }
 
