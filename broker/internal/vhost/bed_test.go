@@ -2,10 +2,12 @@ package vhost
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -14,6 +16,8 @@ import (
 	"github.com/harelane/harelane/broker/internal/store"
 	"github.com/harelane/harelane/broker/internal/wire"
 )
+
+const logSize = 1 << 20
 
 // largerThanTheCache is a body whose reading evicts every other from a bed's memory.
 var largerThanTheCache = strings.Repeat("x", 130<<10)
@@ -49,7 +53,7 @@ func (b *bed) ok(err error) {
 func (b *bed) start() {
 	core, logs := observer.New(zap.WarnLevel)
 	b.logs = logs
-	stored, err := store.Open(b.disk.Mount(), store.Options{Logger: zap.New(core), LogSize: 1 << 20})
+	stored, err := store.Open(b.disk.Mount(), store.Options{Logger: zap.New(core), LogSize: logSize})
 	b.ok(err)
 	b.node, err = Open(stored, Config{Logger: zap.New(core)})
 	b.ok(err)
@@ -70,8 +74,20 @@ func (b *bed) restart() {
 	b.start()
 }
 
-// spill leaves every message only on disk.
-func (b *bed) spill() { b.ok(b.node.store.Checkpoint()) }
+// spill leaves every message only on disk, by filling memory until the store saves it. Calling
+// Checkpoint could wait on a mutex whose holder sleeps, and that would stop the fake clock.
+func (b *bed) spill() {
+	b.node.lock()
+	defer b.node.unlock()
+	filler := b.node.store.Lane(math.MaxUint32, false)
+	defer filler.Drop()
+	filler.Append((&store.Content{TTL: store.NoTTL, Body: make([]byte, logSize/4)}).Message())
+	for filler.Get(0) != nil {
+		b.node.unlock()
+		time.Sleep(time.Millisecond)
+		b.node.lock()
+	}
+}
 
 func (b *bed) declare(name string, args wire.Table) {
 	b.Helper()
