@@ -3,6 +3,14 @@
 groups:
   - name: harelane
     rules:
+      # Without its metrics, a service's other alerts fall silent. The jobs are those of prometheus.yml.
+      - alert: HarelaneServiceDown
+        expr: up{job=~"broker|publisher|consumer"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The {{ $labels.job }} {{ $labels.instance }} does not answer."
+
       - alert: HarelaneBacklogGrowing
         expr: |
           rabbitmq_queue_messages_ready{queue!="", queue!~"harelane[.]delay[.].*|.+[.](dead|suspect)"} > 100

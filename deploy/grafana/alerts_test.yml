@@ -51,6 +51,7 @@ tests:
     input_series:
       - { series: rabbitmq_alarms_free_disk_space_watermark, values: 0x20 }
       - { series: rabbitmq_alarms_memory_used_watermark, values: 1x10 0x9 }
+      - { series: 'up{job="broker"}', values: 0x10 1x9 }
       - { series: harelane_queues_damaged, values: 1x10 0x9 }
       - { series: harelane_publisher_ready, values: 0x10 1x9 }
       - { series: harelane_consumer_paused, values: 1x10 0x9 }
@@ -58,6 +59,7 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
+          - { labels: '{alertname="HarelaneServiceDown"}', value: 1 }
           - { labels: '{alertname="HarelanePublishersBlocked"}', value: 1 }
           - { labels: '{alertname="HarelaneQueueDamaged"}', value: 1 }
           - { labels: '{alertname="HarelanePublisherNotReady"}', value: 1 }
