@@ -130,7 +130,7 @@ func (e *Edit) PutUser(name string, password Password, tags []string) error {
 	if err := password.validate(); err != nil {
 		return invalid("user '%s': %w", name, err)
 	}
-	if name == e.registry.admin && !(password.matches(e.registry.adminPassword) && slices.Contains(tags, Administrator)) {
+	if name == e.registry.admin && (!password.matches(e.registry.adminPassword) || !slices.Contains(tags, Administrator)) {
 		return e.adminIsConfigured()
 	}
 	u, _ := e.User(name)

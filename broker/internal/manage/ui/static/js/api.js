@@ -3,7 +3,7 @@
 
 const READ_TIMEOUT = 15_000;
 
-export class APIError extends Error {
+class APIError extends Error {
   /**
    * @param {number} status 0 when no answer came
    * @param {string} reason

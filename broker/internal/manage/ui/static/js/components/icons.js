@@ -16,7 +16,6 @@ const paths = {
   send: "M21 3L3 10l7 4 4 7zM21 3L10 14",
   replay: "M4 4v5h5M4.5 9A8 8 0 1 1 4 13",
   move: "M4 12h16M14 6l6 6-6 6",
-  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   upload: "M12 16V5M7 9l5-5 5 5M5 20h14",
   alert: "M12 4L2.5 20h19zM12 10v4M12 17v.01",
