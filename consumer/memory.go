@@ -21,7 +21,7 @@ func memoryBudget() int {
 
 // sizeOf returns roughly what a delivery takes in memory.
 func sizeOf(d *rabbit.Delivery) int {
-	size := 512 + len(d.Body)
+	size := 512 + cap(d.Body)
 	for name := range d.Headers {
 		size += 64 + len(name) + len(d.Text(name))
 	}

@@ -16,6 +16,8 @@ const (
 	replyTimeout = 5 * time.Second
 	// A copy that the broker refuses is offered again this often.
 	storeInterval = time.Second
+	// A copy that the broker neither confirms nor refuses is reported after this long.
+	storePatience = 30 * time.Second
 
 	// Jobs of at most this many bytes, and this many jobs, wait for a confirm.
 	asideBytes = 8 << 20
@@ -144,6 +146,11 @@ func withLastError(text, last string) string {
 // replace acks d once the broker has confirmed its successor. It fails only if
 // ctx ends, or with rabbit.ErrInvalid.
 func (c *consumer) replace(ctx context.Context, f *feed, d *rabbit.Delivery, successor *rabbit.Publishing) error {
+	silence := time.AfterFunc(storePatience, func() {
+		c.logFor(f, d).Warn("still no confirm for a copy of the message; holding the message until it comes: check the broker, and that queue",
+			zap.String("to", successor.RoutingKey))
+	})
+	defer silence.Stop()
 	for refusals := 0; ; refusals++ {
 		err := c.pool.Publish(ctx, successor)
 		if err == nil {
