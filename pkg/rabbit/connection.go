@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -19,8 +21,13 @@ const closeTimeout = 2 * time.Second
 type connection struct {
 	*amqp.Connection
 	socket *socket
+	dialer *dialer
 	addr   string
 	closes chan *amqp.Error
+
+	created atomic.Int64 // queues that this connection has made
+	saving  sync.Mutex
+	saved   atomic.Int64 // how many of them saveQueues has dealt with
 }
 
 // lost is closed when the connection has ended, for whatever reason.

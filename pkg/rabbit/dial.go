@@ -91,7 +91,7 @@ func (d *dialer) dialNode(ctx context.Context, addr string) (*connection, error)
 	silence := d.endpoint.Heartbeat * 3 / 2
 	socket.silence.Store(int64(silence))
 	_ = stream.SetReadDeadline(time.Now().Add(silence)) // for the read that is under way
-	return &connection{Connection: conn, socket: socket, addr: addr, closes: conn.NotifyClose(make(chan *amqp.Error, 1))}, nil
+	return &connection{Connection: conn, socket: socket, dialer: d, addr: addr, closes: conn.NotifyClose(make(chan *amqp.Error, 1))}, nil
 }
 
 // secure puts TLS below the socket's merging of writes, so that records merge too.

@@ -1,16 +1,11 @@
 package rabbit
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"hash/crc32"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/harelane/harelane/pkg/message"
 )
@@ -27,7 +22,9 @@ import (
 // exchanges: the header harelane-via-8s names the queue that follows the step
 // 8s, which leaves the whole routing key to the destination. The last queue has
 // a TTL of 0 and belongs to one destination. If that is full or gone, its
-// messages are kept there and the steps, which all share, stay free.
+// messages are kept there and the steps, which all share, stay free. RabbitMQ
+// passes no more than 32 kept messages, so an exchange has many last queues,
+// and a routing key that leads nowhere holds up few other keys.
 //
 // A broker finds a repeat only in the queue that a publish enters first. Which
 // step that is depends on the time left, so a message with a de-duplication key
@@ -44,10 +41,8 @@ const (
 	longestStep  = time.Second << 21
 	// hopHeaderBytes is room for one hop's header, and for the broker's record of it.
 	hopHeaderBytes = 768
-
-	// How long a link believes that a part of the ladder, or a destination, still exists.
-	trustLadder      = time.Minute
-	trustDestination = 2 * time.Second
+	// exitsPerExchange bounds the last queues of an exchange, whose keys may be countless.
+	exitsPerExchange = 32
 )
 
 // stepsFor returns steps, longest first, that add up to delay or to less than a second more.
@@ -99,107 +94,22 @@ func hopsFor(p *Publishing, delay time.Duration) []hop {
 		hops = append(hops, hop{from, message.DelayPrefix + name + class, step, message.DelayPrefix + name})
 		from = name
 	}
-	exit := message.FitName(message.DelayPrefix+"to.", p.RoutingKey, "")
-	if p.Exchange != "" {
-		exit = message.FitName(message.DelayPrefix+"to-exchange.", p.Exchange, "")
+	return append(hops, hop{from, exitFor(p), 0, p.Exchange})
+}
+
+// exitFor names the last queue on p's way.
+func exitFor(p *Publishing) string {
+	if p.Exchange == "" {
+		return message.FitName(message.DelayPrefix+"to.", p.RoutingKey, "")
 	}
-	return append(hops, hop{from, exit, 0, p.Exchange})
+	number := crc32.ChecksumIEEE([]byte(p.RoutingKey)) % exitsPerExchange
+	return message.FitName(message.DelayPrefix+"to-exchange.", p.Exchange, "."+strconv.Itoa(int(number)))
 }
 
 // waits reports whether p goes into the ladder. A keyed message that has become
 // due on its way still does, to meet its repeats.
 func (p *Publishing) waits() bool {
 	return !p.Due.IsZero() && (time.Now().Before(p.Due) || p.keyed())
-}
-
-// routeThroughLadder declares f's whole way, and addresses f to its start.
-// RabbitMQ would take minutes to notice a step that was declared late.
-func (l *link) routeThroughLadder(ctx context.Context, f *flight) error {
-	err := l.checkDestination(ctx, f.Exchange, f.RoutingKey)
-	if errors.Is(err, ErrUnroutable) {
-		f.fail(ErrUnroutable, nil)
-		return nil
-	}
-	if err != nil {
-		return refuse(f, err)
-	}
-	hops, err := l.declareWay(ctx, f.Publishing)
-	if err != nil {
-		return refuse(f, err)
-	}
-	waiting := withoutLadder(&f.Message)
-	waiting.Expiration = "" // It would cut the wait short.
-	for _, h := range hops {
-		waiting.SetHeader(viaPrefix+h.from, h.queue)
-	}
-	waiting.SetTime(message.HeaderDueAt, f.Due)
-	if f.Exchange != "" {
-		waiting.SetHeader(headerExchange, f.Exchange)
-	}
-	if key := waiting.Text(message.HeaderDeduplication); key != "" {
-		// Destinations share the steps, and a key is meant to count once in each.
-		waiting.SetHeader(message.HeaderDeduplication, f.scoped(key))
-	}
-	f.exchange, f.waiting, f.hops = ladderEntry, &waiting, len(hops)
-	return nil
-}
-
-// declareWay returns p's hops, all declared. If declaring took so long that
-// they would make p late, it looks for a shorter way, which shares most of them.
-func (l *link) declareWay(ctx context.Context, p *Publishing) ([]hop, error) {
-	for try := 1; ; try++ {
-		hops := hopsFor(p, time.Until(p.Due))
-		var total time.Duration
-		for _, h := range slices.Backward(hops) { // RabbitMQ warns of a queue whose exchange comes later.
-			total += h.ttl
-			if err := l.declare(ctx, "hop "+h.from+" "+h.queue, trustLadder, func() error { return l.declareHop(h) }); err != nil {
-				return nil, err
-			}
-		}
-		if total-max(time.Until(p.Due), 0) <= time.Second+shortestStep || try == 3 {
-			return hops, nil
-		}
-	}
-}
-
-// checkDestination stands in for the broker's verdict, which would come only after the wait.
-func (l *link) checkDestination(ctx context.Context, exchange, queue string) error {
-	if exchange != "" {
-		return l.declare(ctx, "to exchange "+exchange, trustDestination, func() error {
-			return l.withChannel(func(channel *amqp.Channel) error {
-				return channel.ExchangeDeclarePassive(exchange, amqp.ExchangeDirect, true, false, false, false, nil)
-			})
-		})
-	}
-	return l.declare(ctx, "to queue "+queue, trustDestination, func() error {
-		if l.pool.owned[queue] {
-			return l.ensureQueue(queue)
-		}
-		exists, err := l.queueExists(queue)
-		if err == nil && !exists {
-			return ErrUnroutable
-		}
-		return err
-	})
-}
-
-func (l *link) declareHop(h hop) error {
-	arguments := forwardingArguments(h.onward)
-	arguments["x-message-ttl"] = h.ttl.Milliseconds()
-	if err := l.declareQueue(h.queue, arguments); err != nil {
-		return err
-	}
-	err := l.withChannel(func(channel *amqp.Channel) error {
-		exchange := message.DelayPrefix + h.from
-		if err := channel.ExchangeDeclare(exchange, amqp.ExchangeHeaders, true, false, false, false, nil); err != nil {
-			return err
-		}
-		return channel.QueueBind(h.queue, "", exchange, false, amqp.Table{"x-match": "all", viaPrefix + h.from: h.queue})
-	})
-	if err != nil {
-		return fmt.Errorf("bind the queue %q: %w", h.queue, err)
-	}
-	return nil
 }
 
 // withoutLadder returns a copy of m without the traces of an earlier wait. A

@@ -30,7 +30,8 @@ const (
 	probeInterval = 3 * time.Second
 )
 
-var errStalled = errors.New("it is connected but does not answer; a cluster needs a majority of its nodes")
+var errStalled = errors.New("it is connected but does not answer; a cluster needs a majority of its nodes, " +
+	"and a quorum queue a leader: see rabbitmq-queues quorum_status")
 
 // A link is one connection of a Pool, with all that is true only while it lasts.
 type link struct {

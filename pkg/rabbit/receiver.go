@@ -76,11 +76,9 @@ func (r *Receiver) Depth(ctx context.Context, queue string) (int, error) {
 // Count is Depth with the number of the queue's consumers.
 func (r *Receiver) Count(ctx context.Context, queue string) (ready, consumers int, err error) {
 	var state amqp.Queue
-	err = r.call(ctx, func() error {
-		return r.conn.withChannel(func(channel *amqp.Channel) (err error) {
-			state, err = channel.QueueDeclarePassive(queue, true, false, false, false, nil)
-			return err
-		})
+	err = r.call(ctx, func() (err error) {
+		state, err = r.conn.inspectQueue(queue)
+		return err
 	})
 	if err != nil {
 		return 0, 0, explainRead(queue, err)
@@ -121,16 +119,4 @@ func explainRead(queue string, err error) error {
 		return fmt.Errorf("read %q (%w): this user needs the permission to read it, and no exclusive consumer may hold it", queue, err)
 	}
 	return fmt.Errorf("read %q: %w", queue, err)
-}
-
-// probeMajority returns once a RabbitMQ node has shown that it is part of a
-// majority. Cut off from that, it still sends heartbeats and answers reads;
-// removing a binding that does not exist is a write that changes nothing.
-func (c *connection) probeMajority(queue string) {
-	if c.Properties["product"] != "RabbitMQ" {
-		return
-	}
-	_ = c.withChannel(func(channel *amqp.Channel) error { // A refusal is an answer too.
-		return channel.QueueUnbind(queue, "harelane.probe", "amq.direct", nil)
-	})
 }

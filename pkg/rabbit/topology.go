@@ -34,13 +34,18 @@ func forwardingArguments(exchange string) amqp.Table {
 // ensureQueue leaves a queue that exists as it is. It declares a missing one,
 // after its dead-letter queue unless it is a helper queue itself.
 func (c *connection) ensureQueue(name string) error {
+	defer c.saveQueues()
+	return c.declareMissing(name)
+}
+
+func (c *connection) declareMissing(name string) error {
 	if exists, err := c.queueExists(name); exists || err != nil {
 		return err
 	}
 	arguments := keepingArguments()
 	if !message.IsHelperQueue(name) {
 		dead := message.DeadQueue(name)
-		if err := c.ensureQueue(dead); err != nil {
+		if err := c.declareMissing(dead); err != nil {
 			return err
 		}
 		arguments = forwardingArguments("")
@@ -49,11 +54,16 @@ func (c *connection) ensureQueue(name string) error {
 	return c.declareQueue(name, arguments)
 }
 
-func (c *connection) queueExists(name string) (bool, error) {
-	err := c.withChannel(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclarePassive(name, true, false, false, false, nil)
+func (c *connection) inspectQueue(name string) (state amqp.Queue, err error) {
+	err = c.withChannel(func(channel *amqp.Channel) error {
+		state, err = channel.QueueDeclarePassive(name, true, false, false, false, nil)
 		return err
 	})
+	return state, err
+}
+
+func (c *connection) queueExists(name string) (bool, error) {
+	_, err := c.inspectQueue(name)
 	switch replyCode(err) {
 	case amqp.NotFound:
 		return false, nil
@@ -63,6 +73,7 @@ func (c *connection) queueExists(name string) (bool, error) {
 	return err == nil, err
 }
 
+// declareQueue makes a queue that was found missing. Call saveQueues before using it.
 func (c *connection) declareQueue(name string, arguments amqp.Table) error {
 	err := c.withChannel(func(channel *amqp.Channel) error {
 		_, err := channel.QueueDeclare(name, true, false, false, false, arguments)
@@ -79,5 +90,6 @@ func (c *connection) declareQueue(name string, arguments amqp.Table) error {
 	if err != nil {
 		return fmt.Errorf("declare the queue %q: %w", name, err)
 	}
+	c.created.Add(1)
 	return nil
 }
