@@ -132,4 +132,7 @@ func (d *dir) Space() (free, total int64, err error) {
 
 func (d *dir) Path(name string) string { return filepath.Join(d.path, name) }
 
-func (d *dir) Close() error { return errors.Join(d.handle.Close(), d.lock.Close()) }
+// Close unlocks outright, since a child that was forked and has not reached its exec shares the lock.
+func (d *dir) Close() error {
+	return errors.Join(d.handle.Close(), unix.Flock(int(d.lock.Fd()), unix.LOCK_UN), d.lock.Close())
+}

@@ -5,9 +5,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/harelane/harelane/broker/internal/disk"
@@ -95,6 +98,24 @@ func TestFolderServesOneBrokerAtATime(t *testing.T) {
 	}
 	must(t, first.Close())
 	open(t, path)
+}
+
+func TestClosedFolderIsFreeWhileTheProgramStartsOthers(t *testing.T) {
+	var starting sync.WaitGroup
+	var started atomic.Int64
+	for range 4 {
+		starting.Go(func() {
+			for started.Add(1) < 40 {
+				_ = exec.Command("true").Run()
+			}
+		})
+	}
+	defer starting.Wait()
+	for path := t.TempDir(); started.Load() < 40; {
+		folder, err := disk.OpenDir(path)
+		must(t, err)
+		must(t, folder.Close())
+	}
 }
 
 func TestUnusableFolderIsRefusedWithTheFix(t *testing.T) {
