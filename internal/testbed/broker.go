@@ -8,11 +8,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/harelane/harelane/broker"
 	"github.com/harelane/harelane/internal/testbed/loopback"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
+	"github.com/harelane/harelane/internal/testbed/wait"
 )
 
 // Broker is an empty broker that no other test sees.
@@ -69,6 +71,14 @@ func NewBundled(t testing.TB, cfg broker.Config) *Broker {
 	var running *broker.Broker
 	b.start = func() error {
 		started, err := broker.Start(cfg)
+		// A child that another test has just forked holds the last run's listeners until its exec.
+		wait.Poll(wait.Patience, func() bool {
+			if running == nil || err == nil || !strings.Contains(err.Error(), "already in use") {
+				return true
+			}
+			started, err = broker.Start(cfg)
+			return false
+		})
 		if err == nil {
 			running = started
 		}

@@ -57,14 +57,15 @@ func Launch(dir string, options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Endpoint: Guest(loopback.Addr(), loopback.Addr()), install: install, dir: dir}
-	if err := s.configure(options); err != nil {
+	epmdAddr := loopback.Addr()
+	if err := s.configure(options, epmdAddr); err != nil {
 		return nil, err
 	}
 	// Erlang would otherwise leave a port mapper behind as a daemon.
 	if s.epmd, err = s.spawn("lib/erlang/bin/epmd"); err != nil {
 		return nil, err
 	}
-	if err := s.Start(); err != nil {
+	if err := errors.Join(s.await(s.epmd, epmdAddr), s.Start()); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -86,7 +87,8 @@ func installation() (string, error) {
 	return dir, nil
 }
 
-func (s *Server) configure(options Options) error {
+func (s *Server) configure(options Options, epmdAddr string) error {
+	_, epmdPort, _ := net.SplitHostPort(epmdAddr)
 	_, httpPort, _ := net.SplitHostPort(s.HTTPAddr)
 	config := append([]string{
 		"listeners.tcp.default = " + s.AMQPAddr,
@@ -105,7 +107,7 @@ func (s *Server) configure(options Options) error {
 		"HOME=" + s.dir,
 		"LANG=C.UTF-8",
 		"ERL_EPMD_ADDRESS=127.0.0.1",
-		"ERL_EPMD_PORT=" + strconv.Itoa(loopback.Port()),
+		"ERL_EPMD_PORT=" + epmdPort,
 		"RABBITMQ_NODENAME=test@localhost",
 		"RABBITMQ_DIST_PORT=" + strconv.Itoa(loopback.Port()),
 		"RABBITMQ_CONFIG_FILE=" + configFile,
@@ -139,16 +141,20 @@ func (s *Server) Start() error {
 		return err
 	}
 	s.node = node
-	if !wait.Poll(startLimit, func() bool { return node.exited() || s.listening() }) || node.exited() {
+	return s.await(node, s.AMQPAddr) // The node opens this port last of all.
+}
+
+// await returns once the child listens on addr.
+func (s *Server) await(c *child, addr string) error {
+	if !wait.Poll(startLimit, func() bool { return c.exited() || listening(addr) }) || c.exited() {
 		log, _ := os.ReadFile(s.logFile())
 		return fmt.Errorf("RabbitMQ did not start:\n%s", log)
 	}
 	return nil
 }
 
-// listening tells that the node is ready, since it opens the AMQP port last of all.
-func (s *Server) listening() bool {
-	conn, err := net.Dial("tcp", s.AMQPAddr)
+func listening(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
 	if err != nil {
 		return false
 	}

@@ -38,11 +38,17 @@ func Poll(limit time.Duration, done func() bool) bool {
 // Receive returns the next value from events, or the zero value if it is closed.
 func Receive[T any](t testing.TB, what string, events <-chan T) T {
 	t.Helper()
+	return ReceiveWithin(t, Patience, what, events)
+}
+
+// ReceiveWithin is Receive with a deadline of the caller's choice.
+func ReceiveWithin[T any](t testing.TB, limit time.Duration, what string, events <-chan T) T {
+	t.Helper()
 	var event T
 	select {
 	case event = <-events:
-	case <-time.After(Patience):
-		t.Fatalf("waited %v for %s", Patience, what)
+	case <-time.After(limit):
+		t.Fatalf("waited %v for %s", limit, what)
 	}
 	return event
 }
