@@ -60,6 +60,7 @@ func TestServesTLS(t *testing.T) {
 	g := launch(t, testbed.NewBroker(t).Endpoint, publisher.Config{TLS: service.TLS{CertFile: certificate.CertFile, KeyFile: certificate.KeyFile}})
 	g.url, g.client.Transport = "https://"+g.addr, &http.Transport{TLSClientConfig: certificate.ClientConfig()}
 	wait.Until(t, "it listens", func() bool { return listens(g.addr) })
+	g.awaitPool()
 	g.post("/publish", "x").expect(202)
 }
 

@@ -4,18 +4,18 @@ package publisher_test
 
 import (
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
-	"github.com/harelane/harelane/internal/testbed/wait"
 	"github.com/harelane/harelane/publisher"
 )
 
 func TestRabbitMQSizeLimitAndMemoryAlarm(t *testing.T) {
 	t.Parallel()
 	server := rabbitmq.Start(t, rabbitmq.Options{Config: []string{"max_message_size = 100000"}})
-	g := start(t, server.Endpoint, publisher.Config{PoolSize: 1, PublishTimeout: 3 * time.Second})
+	g := start(t, server.Endpoint, publisher.Config{PoolSize: 1})
 
 	inParallel(8, 200, func(n int) {
 		if n%10 == 0 {
@@ -29,11 +29,19 @@ func TestRabbitMQSizeLimitAndMemoryAlarm(t *testing.T) {
 	}
 
 	must(server.Ctl("set_vm_memory_high_watermark", "absolute", "1"))
-	wait.Until(t, "the alarm is felt", func() bool { return g.post("/publish", "x").status == 503 })
+	// RabbitMQ tells only those who publish, and holds their message until the alarm clears.
+	var felt atomic.Bool
+	var held sync.WaitGroup
+	held.Go(func() {
+		for !felt.Load() && g.post("/publish", "x").status == 202 {
+		}
+	})
+	g.awaitUnready("blocking")
+	felt.Store(true)
 	g.post("/publish", "x").expect(503, "memory", `"maybe_stored":false`)
-	g.get("/readyz").expect(503, "blocking")
 
 	must(server.Ctl("set_vm_memory_high_watermark", "0.6"))
+	held.Wait()
 	g.awaitReadiness(200)
 	g.post("/publish", "x").expect(202)
 	if lost := g.metric("broker_connections_lost_total"); lost != 0 {

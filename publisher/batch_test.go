@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/proxy"
 	"github.com/harelane/harelane/pkg/rabbit"
 	"github.com/harelane/harelane/publisher"
@@ -85,14 +84,18 @@ func TestLongBatchKeepsItsOrder(t *testing.T) {
 
 func TestBatchTakesAHandfulOfWrites(t *testing.T) {
 	t.Parallel()
-	broker := testbed.NewBroker(t)
-	wire := proxy.Start(t, broker.AMQPAddr)
-	g := start(t, broker.Via(wire.Addr()), publisher.Config{PoolSize: 1})
+	mock := startMock(t) // It draws no probes and no heartbeats, which would count as writes.
+	wire := proxy.Start(t, mock.endpoint.AMQPAddr)
+	g := start(t, mock.endpoint.Via(wire.Addr()), publisher.Config{PoolSize: 1})
 	before := wire.Stats().Reads
-	g.post("/batch", strings.Repeat("small\n", 100)).expect(202)
+	answers := make(chan answer, 1)
+	go func() { answers <- g.post("/batch", strings.Repeat("small\n", 100)) }()
+	last := mock.last(t, 100)
 	if writes := wire.Stats().Reads - before; writes > 5 {
 		t.Errorf("100 messages took %d writes", writes)
 	}
+	last.ackUpTo(last.tag)
+	(<-answers).expect(202)
 }
 
 func TestPartlyRefusedBatchListsTheRest(t *testing.T) {
@@ -101,10 +104,7 @@ func TestPartlyRefusedBatchListsTheRest(t *testing.T) {
 	g := start(t, mock.endpoint, publisher.Config{PoolSize: 1})
 	answers := make(chan answer)
 	go func() { answers <- g.post("/batch", strings.Repeat("x\n", rabbit.BatchSize+1)) }()
-	var last published
-	for range rabbit.BatchSize {
-		last = mock.next(t)
-	}
+	last := mock.last(t, rabbit.BatchSize)
 	last.nack(2)
 	last.ackUpTo(last.tag)
 

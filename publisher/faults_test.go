@@ -64,15 +64,15 @@ func TestOnlyTheMessageThatClosedAChannelFails(t *testing.T) {
 func TestAlarmRefusesNewRequestsUntilItClears(t *testing.T) {
 	t.Parallel()
 	m := startMock(t)
-	g := start(t, m.endpoint, publisher.Config{PublishTimeout: 2 * time.Second})
+	g := start(t, m.endpoint, publisher.Config{})
 	held, first := send(t, g, m, "held")
 	held.block("low on memory")
-	g.awaitReadiness(503)
+	g.awaitUnready("low on memory")
 	g.post("/publish", "new").expect(503, "low on memory", `"maybe_stored":false`)
-	(<-first).expect(503, "low on memory", `"maybe_stored":true`, `"id"`)
 
 	held.unblock()
 	held.ackUpTo(held.tag)
+	(<-first).expect(202)
 	g.awaitReadiness(200)
 	next, second := send(t, g, m, "next")
 	next.ackUpTo(next.tag)
@@ -80,6 +80,29 @@ func TestAlarmRefusesNewRequestsUntilItClears(t *testing.T) {
 
 	next.block("low on memory")
 	check(t, g.stop())
+}
+
+func TestRequestThatAnAlarmOutlastsMayHaveBeenStored(t *testing.T) {
+	t.Parallel()
+	// The alarm must come before the time-out, so a machine that was too slow gets a longer one.
+	for timeout := short; timeout < wait.Patience; timeout *= 2 {
+		m := startMock(t)
+		g := start(t, m.endpoint, publisher.Config{PublishTimeout: timeout})
+		began, answers := time.Now(), make(chan answer, 1)
+		go func() { answers <- g.post("/publish", "held") }()
+		select {
+		case held := <-m.published:
+			held.block("low on memory")
+		case <-answers:
+			continue
+		}
+		g.awaitUnready("low on memory")
+		if inTime, a := time.Since(began) < timeout, <-answers; inTime {
+			a.expect(503, "low on memory", `"maybe_stored":true`, `"id"`)
+			return
+		}
+	}
+	t.Error("the alarm never came in time")
 }
 
 func TestUnconfirmedMessagesAreBoundedAndFailReadiness(t *testing.T) {
@@ -93,21 +116,20 @@ func TestUnconfirmedMessagesAreBoundedAndFailReadiness(t *testing.T) {
 	g.post("/publish", "x").expect(503, "was not stored")
 	g.awaitReadiness(503)
 
-	var last published
-	for range 2 * rabbit.BatchSize {
-		last = m.next(t)
-	}
+	last := m.last(t, 2*rabbit.BatchSize)
 	last.ackUpTo(last.tag)
 	g.awaitReadiness(200)
-	if n := g.metric("unconfirmed_messages"); n != 0 || len(m.published) != 0 {
-		t.Errorf("%v messages are unconfirmed, and %d more were sent", n, len(m.published))
+	g.awaitMetric("unconfirmed_messages", 0)
+	if more := len(m.published); more > 0 {
+		t.Errorf("%d more messages were sent", more)
 	}
 }
 
 func TestWithoutABrokerItIsAliveButNotReady(t *testing.T) {
 	t.Parallel()
 	g := launch(t, rabbitmq.Guest(loopback.Addr(), ""), publisher.Config{PublishTimeout: short})
-	wait.Until(t, "it has tried to connect", func() bool { return strings.Contains(g.get("/readyz").expect(503).body, "cannot reach") })
+	g.get("/readyz").expect(503)
+	g.awaitUnready("cannot reach")
 	g.get("/healthz").expect(200)
 	g.post("/publish", "x").expect(503, "start the broker", "RABBIT_URL", `"maybe_stored":false`)
 	g.post("/batch", "x\ny").expect(503, `"accepted":0`)
@@ -129,11 +151,13 @@ func TestMessageIsSentAgainUnderItsIDWhenTheNetworkSwallowsItsConfirm(t *testing
 	g := start(t, broker.Via(wire.Addr()), publisher.Config{PoolSize: 1, Rabbit: rabbit.Config{Heartbeat: 2 * time.Second}})
 	deliveries := consume(t, broker.Channel(t), "tasks")
 
+	g.awaitPool() // With so short a heartbeat, a busy machine can have cost a connection by now.
+	lost := g.metric("broker_connections_lost_total")
 	wire.SwallowReplies()
 	answers := make(chan answer, 1)
 	go func() { answers <- g.post("/publish", "x") }()
 	first := wait.Receive(t, "the message", deliveries)
-	wait.Until(t, "the silence is noticed", func() bool { return g.metric("broker_connections_lost_total") > 0 })
+	wait.Until(t, "the silence is noticed", func() bool { return g.metric("broker_connections_lost_total") > lost })
 	wire.Resume()
 	wire.Cut()
 	id := (<-answers).expect(202).ID
@@ -145,7 +169,7 @@ func TestMessageIsSentAgainUnderItsIDWhenTheNetworkSwallowsItsConfirm(t *testing
 func TestRequestsRideOutAStoppedAndAKilledBrokerAndNoneIsLost(t *testing.T) {
 	t.Parallel()
 	broker := testbed.NewBrokerProcess(t)
-	g := start(t, broker.Endpoint, publisher.Config{})
+	g := start(t, broker.Endpoint, publisher.Config{PublishTimeout: 5 * wait.Patience}) // outlasts RabbitMQ's start
 	broker.Stop()
 
 	var accepted sync.Map

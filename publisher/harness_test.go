@@ -2,8 +2,10 @@ package publisher_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -16,6 +18,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/gorillamux"
+	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/harelane/harelane/internal/testbed"
@@ -34,22 +37,25 @@ type gateway struct {
 	url    string
 	client *http.Client
 	stop   func() error
+
+	poolSize int
 }
 
 // launch starts a publisher, and waits only until it listens.
 func launch(t *testing.T, broker rabbitmq.Endpoint, cfg publisher.Config) *gateway {
 	t.Helper()
 	cfg.Addr, cfg.Rabbit.URL = loopback.Addr(), service.Secret(broker.URL())
-	if cfg.PublishTimeout == 0 {
-		cfg.PublishTimeout = wait.Patience
-	}
-	if cfg.Rabbit.Heartbeat == 0 {
-		cfg.Rabbit.Heartbeat = wait.Patience
-	}
+	cfg.PublishTimeout = cmp.Or(cfg.PublishTimeout, wait.Patience)
+	cfg.Rabbit.Heartbeat = cmp.Or(cfg.Rabbit.Heartbeat, wait.Patience)
+	cfg.ShutdownTimeout = wait.Patience
+	check(t, service.Defaults(&cfg))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- publisher.Run(ctx, cfg) }()
-	g := &gateway{t: t, addr: cfg.Addr, url: "http://" + cfg.Addr, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}}
+	g := &gateway{
+		t: t, addr: cfg.Addr, url: "http://" + cfg.Addr, poolSize: cfg.PoolSize,
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}},
+	}
 	g.stop = sync.OnceValue(func() error {
 		g.client.CloseIdleConnections()
 		cancel()
@@ -70,8 +76,15 @@ func launch(t *testing.T, broker rabbitmq.Endpoint, cfg publisher.Config) *gatew
 func start(t *testing.T, broker rabbitmq.Endpoint, cfg publisher.Config) *gateway {
 	t.Helper()
 	g := launch(t, broker, cfg)
-	g.awaitReadiness(http.StatusOK)
+	g.awaitPool()
 	return g
+}
+
+// awaitPool waits for every connection, so that none is still declaring queues while the test uses them.
+func (g *gateway) awaitPool() {
+	g.t.Helper()
+	g.awaitMetric("broker_connections", float64(g.poolSize))
+	g.awaitReadiness(http.StatusOK)
 }
 
 // startPair starts a broker and a publisher, and opens a channel to look at the queues.
@@ -188,6 +201,19 @@ func (g *gateway) metric(series string) float64 {
 	return 0
 }
 
+func (g *gateway) awaitMetric(series string, want float64) {
+	g.t.Helper()
+	wait.Until(g.t, fmt.Sprint(series, " is ", want), func() bool { return g.metric(series) == want })
+}
+
+func (g *gateway) awaitUnready(reason string) {
+	g.t.Helper()
+	wait.Until(g.t, "/readyz says "+reason, func() bool {
+		a := g.get("/readyz")
+		return a.status == http.StatusServiceUnavailable && strings.Contains(a.body, reason)
+	})
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -218,7 +244,7 @@ func consume(t *testing.T, channel *amqp.Channel, queue string) <-chan amqp.Deli
 // drain takes all that the queue holds: everything ahead of a marker that it adds.
 func drain(t *testing.T, channel *amqp.Channel, queue string) []amqp.Delivery {
 	t.Helper()
-	const marker = "end of the queue"
+	marker := "end of the queue " + uuid.NewString()
 	check(t, channel.Publish("", queue, false, false, amqp.Publishing{Type: marker, Priority: 1}))
 	deliveries, err := channel.Consume(queue, marker, true, false, false, false, nil)
 	check(t, err)

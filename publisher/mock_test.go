@@ -116,6 +116,15 @@ func (m *mock) next(t *testing.T) published {
 	return wait.Receive(t, "a publish", m.published)
 }
 
+// last waits for count publishes, and returns the last.
+func (m *mock) last(t *testing.T, count int) (last published) {
+	t.Helper()
+	for range count {
+		last = m.next(t)
+	}
+	return last
+}
+
 func (p published) ackUpTo(tag uint64) {
 	sendMethod(p.conn, p.channel, basicAck, append(binary.BigEndian.AppendUint64(nil, tag), 1))
 }

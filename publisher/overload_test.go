@@ -46,7 +46,7 @@ func TestStalledClientsHoldMemoryOnlyForWhatTheySent(t *testing.T) {
 	for _, conn := range stalled {
 		_ = conn.Close()
 	}
-	wait.Until(t, "their memory is free", func() bool { return g.metric("reserved_bytes") == 0 })
+	g.awaitMetric("reserved_bytes", 0)
 }
 
 func TestOversizedBodyIsRefusedUnread(t *testing.T) {

@@ -42,9 +42,9 @@ func TestBodyArrivesByteForByte(t *testing.T) {
 			t.Errorf("message %d: id %s, received at %s", i, d.MessageId, d.Timestamp)
 		}
 	}
-	if n := g.metric(`requests_total{code="202",route="/publish"}`); n != 12 || g.metric("messages_total") != 12 || g.metric("reserved_bytes") != 0 {
-		t.Errorf("metrics count %v requests:\n%s", n, g.get("/metrics").body)
-	}
+	g.awaitMetric(`requests_total{code="202",route="/publish"}`, 12)
+	g.awaitMetric("messages_total", 12)
+	g.awaitMetric("reserved_bytes", 0)
 }
 
 func TestPathSegmentIsTheMessage(t *testing.T) {
