@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,16 +29,25 @@ func TestGoClientPassesItsOwnIntegrationTests(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)\(t \*testing\.T\)`).FindAllSubmatch(source, -1) {
 		names = append(names, string(match[1]))
 	}
-
-	run := exec.Command("go", "test", "-count=1", "-vet=off", "-v", "-timeout=5m", "-tags=integration", "-run=^("+strings.Join(names, "|")+")$", client)
-	b := testbed.NewBroker(t)
-	run.Env = append(os.Environ(), "AMQP_URL="+b.Via(disguise(t, b.AMQPAddr)).URL())
-	output, err := run.CombinedOutput()
-	passed := strings.Count(string(output), "\n--- PASS")
-	if err != nil || passed == 0 || passed != len(names) {
-		t.Fatalf("%d of %d passed: %v\n%s", passed, len(names), err, output)
+	if len(names) == 0 {
+		t.Fatal("found no tests")
 	}
-	t.Logf("%d of %d passed", passed, len(names))
+	t.Logf("%d tests", len(names))
+
+	// Many allow the broker only 200 ms, which a busy machine can miss. An incompatibility fails every time.
+	for try := 0; len(names) > 0; try++ {
+		if try == 4 {
+			t.Fatalf("%q never passed", names)
+		}
+		b := testbed.NewBroker(t)
+		run := exec.Command("go", "test", "-count=1", "-vet=off", "-v", "-timeout=2m", "-tags=integration", "-run=^("+strings.Join(names, "|")+")$", client)
+		run.Env = append(os.Environ(), "AMQP_URL="+b.Via(disguise(t, b.AMQPAddr)).URL())
+		output, err := run.CombinedOutput()
+		names = slices.DeleteFunc(names, func(name string) bool { return bytes.Contains(output, []byte("\n--- PASS: "+name+" (")) })
+		if len(names) > 0 {
+			t.Logf("%q did not pass: %v\n%s", names, err, output)
+		}
+	}
 }
 
 // disguise relays connections to a broker, and changes its product name to

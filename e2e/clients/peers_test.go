@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/harelane/harelane/consumer"
@@ -41,7 +42,10 @@ func TestStockCeleryRunsTasks(t *testing.T) {
 	t.Parallel()
 	b := testbed.NewBroker(t)
 	worker := python(t, b, "-m", "celery", "--app=celery_app", "worker", "--concurrency=1", "--loglevel=INFO")
-	defer worker.Stop()
+	defer func() { // A kill would orphan its child. How long it takes to stop is Celery's affair.
+		worker.Signal(syscall.SIGTERM)
+		wait.Poll(wait.Patience, worker.Exited)
+	}()
 	worker.WaitOutput(" ready.")
 	finish(t, python(t, b, "-c", "import celery_app; celery_app.main()"))
 }
@@ -77,7 +81,9 @@ func TestPublisherFeedsATransientQueueOfAmqplib(t *testing.T) {
 	b := testbed.NewBroker(t)
 	receiver := start(t, b, "node", testdata("amqplib_receiver.js"), "transient")
 	receiver.WaitOutput("waiting")
-	cfg := publisher.Config{Rabbit: rabbit.Config{URL: service.Secret(b.URL())}, Queues: []string{"transient"}, Addr: loopback.Addr()}
+	cfg := publisher.Config{
+		Rabbit: rabbit.Config{URL: service.Secret(b.URL())}, Queues: []string{"transient"}, Addr: loopback.Addr(), PublishTimeout: wait.Patience,
+	}
 	background(t, func(ctx context.Context) error { return publisher.Run(ctx, cfg) })
 	wait.Until(t, "the publisher", func() bool { return process.Ready("http://" + cfg.Addr + "/readyz") })
 

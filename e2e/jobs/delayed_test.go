@@ -61,7 +61,7 @@ func TestAMillionDelayedMessagesSurviveARestartOfEverything(t *testing.T) {
 			t.Errorf("that is over its bound of %d MiB", memoryBound>>20)
 		}
 	}
-	publisher := pair.Publisher(t, broker.Env("PUBLISH_TIMEOUT=1m"))
+	publisher := startPublisher(t, broker.Env())
 	consumer := pair.Consumer(t, broker.Env(), printed)
 
 	for i := range due {

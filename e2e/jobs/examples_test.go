@@ -16,7 +16,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/harelane/harelane/e2e/internal/pair"
 	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/process"
 	"github.com/harelane/harelane/internal/testbed/wait"
@@ -47,7 +46,7 @@ func TestReceiptsExampleOutlastsAFailureOfTheMailService(t *testing.T) {
 	}))
 	defer mailService.Close()
 	broker := testbed.NewBroker(t)
-	publisher := pair.Publisher(t, broker.Env())
+	publisher := startPublisher(t, broker.Env())
 	worker := startExample(t, "receipts", broker.Env("MAIL_URL="+mailService.URL, "RETRY_DELAYS=100ms"))
 
 	id := accepted(t, publisher.URL+"/publish", `{"email":"ada@example.com","item":"a kettle"}`, nil)
@@ -70,7 +69,7 @@ func TestWebhookBufferExampleJudgesSignaturesByTheTimeOfReceipt(t *testing.T) {
 		return fmt.Sprintf("t=%d,v1=%x", at.Unix(), mac.Sum(nil))
 	}
 	broker := testbed.NewBroker(t)
-	publisher := pair.Publisher(t, broker.Env("API_KEYS=key-of-the-sender"))
+	publisher := startPublisher(t, broker.Env("API_KEYS=key-of-the-sender"))
 	url := strings.Replace(publisher.URL, "://", "://stripe:key-of-the-sender@", 1) + "/publish"
 	now, yesterday := time.Now(), time.Now().AddDate(0, 0, -1)
 	for body, signature := range map[string]string{

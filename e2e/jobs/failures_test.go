@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -70,7 +71,7 @@ func TestEveryJobEndsWhileItsTargetFailsAndServicesAreKilled(t *testing.T) {
 	target := httptest.NewServer(&fickleTarget{t: t, book: &book, failed: map[string]int{}})
 	t.Cleanup(target.Close)
 	broker := testbed.NewBrokerProcess(t)
-	publisher := pair.Publisher(t, broker.Env())
+	publisher := startPublisher(t, broker.Env())
 	env := broker.Env("WEBHOOK_URL="+target.URL, "RETRY_DELAYS=100ms,300ms")
 	services := []pair.Service{publisher, pair.Consumer(t, env, nil), pair.Consumer(t, env, nil)}
 
@@ -113,32 +114,35 @@ func TestEveryJobEndsWhileItsTargetFailsAndServicesAreKilled(t *testing.T) {
 func TestOnlyTheMessagesThatKillTheirConsumerBecomeDeadLetters(t *testing.T) {
 	t.Parallel()
 	broker := testbed.NewBroker(t)
-	publisher := pair.Publisher(t, broker.Env())
+	publisher := startPublisher(t, broker.Env())
 	accepted(t, publisher.URL+"/batch", lines(0, 200), nil)
 	const job = `n=$(cat); case $n in 20|130) kill -9 $PPID; exit 1;; esac; echo "$n"`
 	consumer := process.Harelane(t, broker.Env("PREFETCH=30", "RETRY_DELAYS=none"), "consumer", "--", "sh", "-c", job)
 
 	channel, deaths := broker.Channel(t), 0
-	wait.Within(t, 3*wait.Patience, "198 jobs to be done and 2 to be dead", func() bool {
+	dead := map[string]bool{} // A consumer that dies just after it buried a message buries it again.
+	collect := func() {
+		for _, letter := range drain(t, channel, "tasks.dead") {
+			dead[fmt.Sprintf("%s %s", letter.Body, letter.Headers[message.HeaderDeadReason])] = true
+		}
+	}
+	wait.Within(t, 3*wait.Patience, "every job to be done or dead", func() bool {
 		if consumer.Exited() {
 			deaths++
 			consumer.Start()
 		}
 		done := slices.Compact(slices.Sorted(slices.Values(consumer.Stdout())))
-		dead := depth(t, channel, "tasks.dead")
 		if len(done) > 198 {
 			t.Fatalf("a command ran on part of its body; the first lines are %q", done[:3])
 		}
-		return len(done) == 198 && dead == 2 || dead > 2
+		collect()
+		return len(done) == 198 && len(dead) == 2 || len(dead) > 2
 	})
 	consumer.Stop()
-	var dead []string
-	for _, letter := range drain(t, channel, "tasks.dead") {
-		dead = append(dead, fmt.Sprintf("%s %s", letter.Body, letter.Headers[message.HeaderDeadReason]))
-	}
+	collect()
 	t.Logf("the consumer died %d times", deaths)
-	if got := strings.Join(dead, ", "); got != "20 poison, 130 poison" {
-		t.Errorf("the dead letters are: %s", got)
+	if want := map[string]bool{"20 poison": true, "130 poison": true}; !maps.Equal(dead, want) {
+		t.Errorf("the dead letters are %v", dead)
 	}
 }
 
@@ -149,10 +153,10 @@ func TestAJobThatKillsTheBrokerWithItsWorkerBecomesADeadLetter(t *testing.T) {
 	}
 	broker := rabbitmq.Endpoint{AMQPAddr: loopback.Addr(), User: "guest", Password: "guest", VHost: "/"}
 	addr := loopback.Addr()
-	env := []string{
+	env := append([]string{
 		"BROKER_DATA_DIR=" + t.TempDir(), "BROKER_AMQP_ADDR=" + broker.AMQPAddr, "PUBLISHER_ADDR=" + addr,
 		"BROKER_HTTP_ADDR=127.0.0.1:0", "BROKER_METRICS_ADDR=127.0.0.1:0",
-	}
+	}, patient...)
 	armed := filepath.Join(t.TempDir(), "armed") // The job must not strike before its 202.
 	up := process.Harelane(t, env, "up", "--", "sh", "-c", `until [ -e "$0" ]; do sleep 0.01; done; kill -9 $PPID`, armed)
 	up.WaitReady("http://" + addr + "/readyz")

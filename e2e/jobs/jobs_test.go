@@ -7,14 +7,25 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/harelane/harelane/e2e/internal/pair"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 	"github.com/harelane/harelane/internal/testbed/wait"
 )
+
+// patient keeps a busy machine from turning a 202 into a 503. With one connection, a publisher that
+// is ready has finished declaring its queues.
+var patient = []string{"PUBLISH_TIMEOUT=" + wait.Patience.String(), "POOL_SIZE=1"}
+
+func startPublisher(t *testing.T, env []string) pair.Service {
+	t.Helper()
+	return pair.Publisher(t, slices.Concat(env, patient))
+}
 
 func post(t *testing.T, url, body string, headers http.Header) (status int, answer string) {
 	t.Helper()

@@ -27,7 +27,7 @@ func TestLargeBodiesBehindSmallOnesFitASmallContainer(t *testing.T) {
 	}))
 	t.Cleanup(target.Close)
 	broker := testbed.NewBroker(t)
-	publisher := pair.Publisher(t, broker.Env("PUBLISH_TIMEOUT=1m"))
+	publisher := startPublisher(t, broker.Env())
 	accepted(t, publisher.URL+"/batch", lines(0, small), nil)
 	body := strings.Repeat("x", size)
 	for range large {

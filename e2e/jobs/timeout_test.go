@@ -7,7 +7,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/harelane/harelane/e2e/internal/pair"
 	"github.com/harelane/harelane/internal/testbed/process"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 	"github.com/harelane/harelane/internal/testbed/wait"
@@ -20,7 +19,7 @@ func TestAJobThatOutlastsRabbitMQsConsumerTimeoutRunsOnce(t *testing.T) {
 	if output, err := server.Ctl("eval", "application:set_env(rabbit, channel_tick_interval, 100)."); err != nil {
 		t.Fatal(err, output)
 	}
-	publisher := pair.Publisher(t, server.Env())
+	publisher := startPublisher(t, server.Env())
 	accepted(t, publisher.URL+"/publish", "long job", nil)
 	consumer := process.Harelane(t, server.Env(), "consumer", "--", "sh", "-c", "echo began; sleep 3; echo ended")
 

@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/harelane/harelane/e2e/internal/ledger"
 	"github.com/harelane/harelane/internal/testbed/proxy"
 )
 
@@ -18,7 +17,7 @@ type fault struct {
 }
 
 // misbehave causes faults one after another, in shuffled rounds, and samples resources between them.
-func (r *rig) misbehave(length time.Duration, faults []fault, load *ledger.Load, counts map[string]int) samples {
+func (r *rig) misbehave(length time.Duration, faults []fault, counts map[string]int) samples {
 	taken := samples{}
 	for i, end := 0, time.Now().Add(length); time.Now().Before(end); i = (i + 1) % len(faults) {
 		if i == 0 {
@@ -27,7 +26,7 @@ func (r *rig) misbehave(length time.Duration, faults []fault, load *ledger.Load,
 		faults[i].cause()
 		counts[faults[i].name]++
 		r.checkAlive(faults[i].name)
-		load.Advance(*requestRate / 2)
+		r.load.Advance(*requestRate / 2)
 		r.sample(taken)
 	}
 	return taken

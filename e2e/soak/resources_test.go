@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/harelane/harelane/internal/testbed/process"
+	"github.com/harelane/harelane/internal/testbed/wait"
 )
 
 // A gauge is one resource of one service.
@@ -67,18 +68,39 @@ func goroutines(t *testing.T, url string) int64 {
 }
 
 // checkFlat compares the medians of two periods. RabbitMQ's own use is only reported.
-func checkFlat(t *testing.T, earlier, later samples) {
+//
+// One fault can trouble the whole of a short period. So what has grown gets time, under the same
+// load but without faults, to come down again, which a leak never does.
+func (r *rig) checkFlat(earlier, later samples) {
 	gauges := slices.SortedFunc(maps.Keys(earlier), func(a, b gauge) int {
 		return cmp.Compare(a.service+a.unit, b.service+b.unit)
 	})
-	t.Log("medians of the third and the last quarter, and the highest sample:")
+	r.t.Log("medians of the third and the last quarter, and the highest sample:")
 	for _, g := range gauges {
 		before, after := median(earlier[g]), median(later[g])
-		t.Logf("  %-10s %-13s %5d %5d %5d", g.service, g.unit, before, after, slices.Max(slices.Concat(earlier[g], later[g])))
-		if g.service != "RabbitMQ" && after > before+before/4+g.slack {
-			t.Errorf("%s grew from %d to %d %s", g.service, before, after, g.unit)
+		r.t.Logf("  %-10s %-13s %5d %5d %5d", g.service, g.unit, before, after, slices.Max(slices.Concat(earlier[g], later[g])))
+		limit := before + before/4 + g.slack
+		if g.service == "RabbitMQ" || after <= limit {
+			continue
+		}
+		if !wait.Poll(2*wait.Patience, func() bool { return r.calm()[g] <= limit }) {
+			r.t.Errorf("%s grew from %d to %d %s", g.service, before, after, g.unit)
 		}
 	}
+}
+
+// calm returns the medians of a few seconds without faults.
+func (r *rig) calm() map[gauge]int64 {
+	taken := samples{}
+	for range 9 {
+		r.load.Advance(*requestRate / 2)
+		r.sample(taken)
+	}
+	medians := map[gauge]int64{}
+	for g, values := range taken {
+		medians[g] = median(values)
+	}
+	return medians
 }
 
 func median(values []int64) int64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -42,6 +42,7 @@ type rig struct {
 	broker     *testbed.BrokerProcess
 	publishers [2]replica
 	consumers  [2]replica
+	load       *ledger.Load
 }
 
 type replica struct {
@@ -53,30 +54,30 @@ func TestSoak(t *testing.T) {
 	var book ledger.Ledger
 	r := newRig(t, &book)
 	collectDeadLetters(t, r.broker.URL(), &book)
-	load := book.Start(t, ledger.Plan{
+	r.load = book.Start(t, ledger.Plan{
 		URLs:  []string{r.publishers[0].URL, r.publishers[1].URL},
 		Rate:  *requestRate,
 		Kinds: mix,
 		Seed:  *seed,
 	})
 
-	load.Advance(1000) // by when every delay and retry step has its queue
+	r.load.Advance(1000) // by when every delay and retry step has its queue
 	r.broker.MakeKillable()
 
 	// The broker is not restarted in the second half, which gives its leaks time to show too.
 	counts := map[string]int{}
 	quarter := *duration / 4
-	r.misbehave(2*quarter, append(r.faults(), r.brokerRestarts()...), load, counts)
-	earlier := r.misbehave(quarter, r.faults(), load, counts)
-	later := r.misbehave(quarter, r.faults(), load, counts)
-	load.Stop()
+	r.misbehave(2*quarter, append(r.faults(), r.brokerRestarts()...), counts)
+	earlier := r.misbehave(quarter, r.faults(), counts)
+	later := r.misbehave(quarter, r.faults(), counts)
+	r.checkFlat(earlier, later)
+	r.load.Stop()
 
 	t.Logf("seed %d, %v, faults: %v", *seed, *duration, counts)
-	t.Logf("requests: %+v", load.Take())
+	t.Logf("requests: %+v", r.load.Take())
 	if totals := book.Settle(t); totals.Spurned > 0 {
 		t.Errorf("%d healthy jobs were dead-lettered", totals.Spurned)
 	}
-	checkFlat(t, earlier, later)
 }
 
 func newRig(t *testing.T, book *ledger.Ledger) *rig {
