@@ -117,7 +117,8 @@ func (d *dialer) explainUnreachable(addr string, err error) error {
 	host, _, _ := net.SplitHostPort(addr)
 	advice := "start the broker, or correct " + d.endpoint.setting("RABBIT_HOST and RABBIT_PORT")
 	if service.IsThisContainer(host) {
-		advice += fmt.Sprintf("; inside a container %s is the container itself, so name the broker's service, such as \"broker\"", host)
+		advice += fmt.Sprintf("; inside a container %s is the container itself, so name the broker's service, such as \"broker\", "+
+			"or host.docker.internal for your machine", host)
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		err = failure.Err // without the address again
@@ -129,7 +130,8 @@ func (d *dialer) explainHandshake(addr string, err error) error {
 	e := &d.endpoint
 	switch {
 	case errors.Is(err, amqp.ErrCredentials), replyCode(err) == amqp.AccessRefused:
-		advice := "correct " + e.setting("RABBIT_USER and RABBIT_PASSWORD")
+		advice := "correct " + e.setting("RABBIT_USER and RABBIT_PASSWORD") +
+			"; RabbitMQ keeps the password of its first start, until `rabbitmqctl change_password`"
 		if e.User == "guest" {
 			advice += "; a broker may also admit guest only from its own machine"
 		}
