@@ -37,7 +37,7 @@ func TestSettingsLeftInAnEnvFileAreNotIgnoredSilently(t *testing.T) {
 		return p
 	}
 
-	for _, file := range []string{plain, fromPowerShell, "WEBHOOK_URL_FILE=url.txt", "WEBHOOK_URL: http://shop/s3cr3t"} {
+	for _, file := range []string{plain, fromPowerShell, "WEBHOOK_URL_FILE=url.txt", "A=1\rWEBHOOK_URL: http://shop/s3cr3t"} {
 		refused := start(file, nil, "consumer")
 		if status, said := refused.Wait(), refused.Output(); status != 1 || !strings.Contains(said, "export it") || strings.Contains(said, "s3cr3t") {
 			t.Errorf("with %q, a consumer that would only print the webhook's jobs gave status %d and said: %s", file, status, said)

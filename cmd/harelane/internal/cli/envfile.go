@@ -19,7 +19,7 @@ import (
 const envFileAdvice = "only Docker Compose reads .env; to use its settings here, export them in your shell"
 
 // assignment finds the name in a line of a .env file that gives a value.
-var assignment = regexp.MustCompile(`(?m)^[\x{feff}\s]*(?:export\s+)?([A-Z_]+)[ \t]*[=:][ \t]*["']?[^\s"']`)
+var assignment = regexp.MustCompile(`(?:^|[\r\n])[\x{feff}\s]*(?:export\s+)?([A-Z_]+)[ \t]*[=:][ \t]*["']?[^\s"']`)
 
 // onlyInEnvFile returns those of settings that have a value in .env, and are not in the environment.
 func onlyInEnvFile(settings []string) (unread []string) {

@@ -37,7 +37,7 @@ func ReadDefinitions(r io.Reader) (Definitions, error) {
 
 	var raw json.RawMessage
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &raw)); ok {
-		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), syntax)
+		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), syntax)
 	}
 	var definitions Definitions
 	decoder := json.NewDecoder(bytes.NewReader(raw))
