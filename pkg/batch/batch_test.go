@@ -9,10 +9,12 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/harelane/harelane/internal/testbed/wait"
 	"github.com/harelane/harelane/pkg/batch"
 )
 
@@ -80,12 +82,15 @@ func TestShortFirstLineComesWithoutAFurtherRead(t *testing.T) {
 	}
 }
 
-// Searching the line from its start after each read would take many minutes.
+// Searching the line from its start after each read would take minutes.
 func TestLongLineFromSmallReadsTakesLinearTime(t *testing.T) {
-	line := strings.Repeat("x", 2<<20)
+	line, began := strings.Repeat("x", 512<<10), time.Now()
 	got, err := collect(batch.Lines(iotest.OneByteReader(strings.NewReader(line+"\r\nnext")), len(line)))
 	if err != nil || !slices.Equal(got, []string{line, "next"}) {
 		t.Errorf("got %d lines and %v", len(got), err)
+	}
+	if took := time.Since(began); took > wait.Patience {
+		t.Errorf("it took %v", took)
 	}
 }
 
