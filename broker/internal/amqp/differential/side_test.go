@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/harelane/harelane/broker/internal/amqp/amqptest"
 	"github.com/harelane/harelane/broker/internal/wire"
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
+	"github.com/harelane/harelane/internal/testbed/wait"
 )
 
 const (
@@ -36,7 +36,6 @@ func (o observations) brief() string {
 
 // side is one broker with its clients.
 type side struct {
-	t        *testing.T
 	endpoint rabbitmq.Endpoint
 	actors   [actors]*actor
 	seen     observations
@@ -64,16 +63,18 @@ type channelState struct {
 }
 
 func newSide(t *testing.T, endpoint rabbitmq.Endpoint) *side {
-	s := &side{t: t, endpoint: endpoint, seen: observations{}, visible: map[string]int{}}
+	s := &side{endpoint: endpoint, seen: observations{}, visible: map[string]int{}}
 	for who := range s.actors {
 		s.connect(who)
 	}
-	t.Cleanup(func() {
-		for _, a := range s.actors {
-			a.client.Socket.Close()
-		}
-	})
+	t.Cleanup(s.hangUp)
 	return s
+}
+
+func (s *side) hangUp() {
+	for _, a := range s.actors {
+		a.client.Socket.Close()
+	}
 }
 
 func (s *side) connect(who int) {
@@ -85,9 +86,15 @@ func (s *side) connect(who int) {
 	s.call(who, probeChannel, &wire.ChannelOpen{})
 }
 
+// lostConnection is the panic that ends a sequence whose broker cannot be talked to.
+type lostConnection struct {
+	error
+	side *side
+}
+
 func (s *side) check(err error) {
 	if err != nil {
-		s.t.Fatalf("%s: %v", s.endpoint.AMQPAddr, err)
+		panic(lostConnection{fmt.Errorf("%s: %w", s.endpoint.AMQPAddr, err), s})
 	}
 }
 
@@ -234,8 +241,8 @@ func (s *side) reset() {
 	}
 	for _, queue := range queueNames {
 		// An exclusive queue may outlive its connection for a moment.
-		for s.call(0, probeChannel, &wire.QueueDelete{Queue: queue}) == nil {
-			time.Sleep(time.Millisecond)
+		if !wait.Poll(wait.Patience, func() bool { return s.call(0, probeChannel, &wire.QueueDelete{Queue: queue}) != nil }) {
+			s.check(fmt.Errorf("cannot delete %s", queue))
 		}
 	}
 	for _, exchange := range exchangeNames {
