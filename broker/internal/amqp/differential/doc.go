@@ -3,5 +3,5 @@
 // clients see. It needs the build tag peers.
 //
 //	go test -tags peers ./broker/internal/amqp/differential -sequences 10000
-//	go test -tags peers ./broker/internal/amqp/differential -first 42 -sequences 1 -v
+//	go test -tags peers ./broker/internal/amqp/differential -first 42 -sequences 1 -rest 50ms -v
 package differential
