@@ -31,6 +31,7 @@ type options struct {
 	duration        time.Duration
 	dir             string
 	profiles, chart string
+	bento           string
 	list            bool
 }
 
@@ -44,6 +45,7 @@ func main() {
 	flag.StringVar(&o.dir, "dir", "", "`folder` on the disk to measure (default: the temporary one)")
 	flag.StringVar(&o.profiles, "profiles", "", "write each service's CPU profile into this `folder`")
 	flag.StringVar(&o.chart, "chart", "", "draw the main suite's results into this SVG `file`")
+	flag.StringVar(&o.bento, "bento", "", "also measure this Bento `binary` as the gateway on RabbitMQ")
 	flag.BoolVar(&o.list, "list", false, "name the rows, and run nothing")
 	flag.Parse()
 	log.SetFlags(0)
@@ -122,7 +124,9 @@ func (o options) selection() ([]row, []contender, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("-rows: %w", err)
 	}
-	rows := slices.DeleteFunc(slices.Clone(suite), func(r row) bool { return !pattern.MatchString(r.name) })
+	rows := slices.DeleteFunc(slices.Clone(suite), func(r row) bool {
+		return !pattern.MatchString(r.name) || r.name == bento64 && o.bento == ""
+	})
 	if len(rows) == 0 {
 		return nil, nil, fmt.Errorf("no row of suite %s matches %q; -list names them", o.suite, o.rows)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -50,12 +51,14 @@ func (r results) print(w io.Writer, rows []row) {
 		rates = append(rates, []string{
 			work.name, number(r.rate(ours)), number(r.rate(theirs)), times(r.rate(ours), r.rate(theirs)),
 			millis(time.Duration(r.p99(ours))), millis(time.Duration(r.p99(theirs))),
-			times(r.rate(ours), r.rate(entry{work.smaller, bundled})),
+			times(r.rate(ours), r.rate(entry{work.smaller, bundled})), times(r.cost(theirs, "broker"), r.cost(ours, "broker")),
 		})
 		costs = append(costs, slices.Concat([]string{work.name}, r.costs(ours), r.costs(theirs)[1:2]))
 	}
-	printTable(w, "Messages a second",
-		[]string{"Work", "Bundled", "RabbitMQ", "Ratio", "p99, bundled", "p99, RabbitMQ", "Bundled, against a tenth the size"}, rates)
+	printTable(w, "Messages a second", []string{
+		"Work", "Bundled", "RabbitMQ", "Ratio", "p99, bundled", "p99, RabbitMQ",
+		"Bundled, against a tenth the size", "RabbitMQ's CPU, against bundled",
+	}, rates)
 	printTable(w, "CPU per message, µs",
 		[]string{"Work", "Publisher", "Bundled broker", "Consumer", "Load", "RabbitMQ, for the same"}, costs)
 }
@@ -67,10 +70,8 @@ func (r results) targetLines() [][]string {
 		if t.latency {
 			work, figure, bound = t.row+", p99 latency", r.p99, "≤"
 		}
-		against, baseline := "the same on RabbitMQ", entry{t.row, rabbitMQ}
-		if t.ofBare {
-			against, baseline = "a "+doNothing, entry{doNothing, noBroker}
-		}
+		baseline := cmp.Or(t.against, entry{t.row, rabbitMQ})
+		against := map[string]string{t.row: "the same on RabbitMQ", doNothing: "a " + doNothing, bento64: "Bento on RabbitMQ"}[baseline.row]
 		ours, theirs := figure(entry{t.row, bundled}), figure(baseline)
 		if ours == 0 || theirs == 0 {
 			continue
@@ -88,11 +89,16 @@ func (r results) targetLines() [][]string {
 func (r results) costs(e entry) []string {
 	cells := make([]string, len(roles))
 	for i, role := range roles {
-		cells[i] = number(r.median(e, func(s sample) float64 {
-			return float64(s.cpu[role]) / float64(time.Microsecond) / float64(s.messages)
-		}))
+		cells[i] = number(r.cost(e, role))
 	}
 	return cells
+}
+
+// cost is a role's CPU time for one message, in microseconds.
+func (r results) cost(e entry, role string) float64 {
+	return r.median(e, func(s sample) float64 {
+		return float64(s.cpu[role]) / float64(time.Microsecond) / float64(s.messages)
+	})
 }
 
 // printTable leaves out the columns that are empty, and a table that has no lines.

@@ -28,7 +28,7 @@ func TestReportJudgesMediansAgainstTargets(t *testing.T) {
 	for _, line := range []string{
 		"| " + post64 + " | a " + doNothing + " | 0.45× | ≥ 0.42× | yes |",
 		"| " + post64 + ", p99 latency | the same on RabbitMQ | 0.60× | ≤ 0.5× | **no** |",
-		"| " + post64 + " | 45,000 | 15,000 | 3.00× | 6.00 ms | 10.0 ms |",
+		"| " + post64 + " | 45,000 | 15,000 | 3.00× | 6.00 ms | 10.0 ms | 1.00× |",
 		"| " + post64 + " | 5.00 | 5.00 |",
 	} {
 		if !strings.Contains(report.String(), line+"\n") {
@@ -55,7 +55,7 @@ func TestChartDrawsWhatWasMeasuredToScale(t *testing.T) {
 }
 
 func TestChosenRowBringsItsBaseline(t *testing.T) {
-	for pattern, want := range map[string]int{"batch": 2, "64 kib": 1, "": len(mainSuite)} {
+	for pattern, want := range map[string]int{"batch": 2, "64 kib": 1, "": len(mainSuite) - 1} {
 		rows, _, err := options{suite: "main", rows: pattern, rounds: 1}.selection()
 		if err != nil || len(rows) != want {
 			t.Errorf("-rows %q chose %d rows (%v), want %d", pattern, len(rows), err, want)

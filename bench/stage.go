@@ -50,7 +50,8 @@ func (s *stage) close() error {
 	return errors.Join(failures...)
 }
 
-// openBroker starts a bundled broker, or makes a virtual host on RabbitMQ.
+// openBroker makes a virtual host on the stage's broker. RabbitMQ runs throughout. The bundled
+// broker is started anew, so that it can be profiled, but keeps its folder as RabbitMQ does.
 func (s *stage) openBroker(ctx context.Context) (rabbitmq.Endpoint, error) {
 	if s.on == rabbitMQ {
 		s.pids["broker"] = s.rig.rabbit.Process().Pid
@@ -62,21 +63,28 @@ func (s *stage) openBroker(ctx context.Context) (rabbitmq.Endpoint, error) {
 	}
 	endpoint := rabbitmq.Guest(loopback.Addr(), loopback.Addr())
 	err := s.start(s.harelane("broker", []string{
-		"BROKER_DATA_DIR=" + filepath.Join(s.dir, "data"),
+		"BROKER_DATA_DIR=" + filepath.Join(s.rig.dir, "bundled"),
 		"BROKER_AMQP_ADDR=" + endpoint.AMQPAddr,
 		"BROKER_HTTP_ADDR=" + endpoint.HTTPAddr,
 		"BROKER_METRICS_ADDR=" + loopback.Addr(),
 	}, "broker"), "broker")
+	if err == nil {
+		err = s.awaitOK(ctx, s.url(endpoint.HTTPAddr, "/readyz"))
+	}
 	if err != nil {
 		return endpoint, err
 	}
-	return endpoint, s.awaitOK(ctx, s.url(endpoint.HTTPAddr, "/readyz"))
+	return s.openVHost(endpoint, filepath.Base(s.dir))
 }
 
 // openVHost adds a virtual host, which goes when the stage closes.
 func (s *stage) openVHost(endpoint rabbitmq.Endpoint, name string) (rabbitmq.Endpoint, error) {
 	endpoint.VHost = name
-	client, err := rabbithole.NewClient(endpoint.ManagementURL(), endpoint.User, endpoint.Password)
+	url := endpoint.ManagementURL()
+	if s.on == bundled {
+		url = s.url(endpoint.HTTPAddr, "")
+	}
+	client, err := rabbithole.NewTLSClient(url, endpoint.User, endpoint.Password, s.rig.http.Transport)
 	if err != nil {
 		return endpoint, err
 	}

@@ -27,18 +27,23 @@ type row struct {
 	duration time.Duration
 	secure   bool   // TLS on every hop
 	smaller  string // the row that does the same at a smaller size
+	only     contender
 }
 
 func (r row) contenders(brokers []contender) []contender {
-	if r.name == doNothing {
-		return []contender{noBroker}
+	switch {
+	case r.only == "":
+		return brokers
+	case r.only == noBroker || slices.Contains(brokers, r.only):
+		return []contender{r.only}
 	}
-	return brokers
+	return nil
 }
 
 const (
 	doNothing  = "chi handler that does nothing"
 	post64     = "POST to acked, 64 connections"
+	bento64    = "POST to acked, 64 connections, Bento as the gateway"
 	post1      = "POST to acked, 1 connection"
 	batch1000  = "/batch of 1,000"
 	webhook64  = "webhook delivery, 64 workers"
@@ -54,8 +59,9 @@ const (
 type flow = amqpload.Flow
 
 var mainSuite = []row{
-	{name: doNothing, duration: mainDuration, work: bareHTTP(64)},
+	{name: doNothing, duration: mainDuration, work: bareHTTP(64), only: noBroker},
 	{name: post64, duration: mainDuration, work: post{connections: 64}.run},
+	{name: bento64, duration: mainDuration, work: throughBento(post{connections: 64}), only: rabbitMQ},
 	{name: post1, duration: mainDuration, work: post{connections: 1}.run},
 	{name: batch1000, duration: mainDuration, work: post{connections: 4, batch: 1000}.run},
 	{name: webhook64, duration: mainDuration, work: drain{perSecond: 20_000, webhook: "/", workers: 64}.run},
@@ -68,17 +74,20 @@ var mainSuite = []row{
 // A target is a ratio that the bundled broker's row should reach.
 type target struct {
 	row     string
-	latency bool // the ratio is of p99 latencies, and an upper bound
-	ofBare  bool // against the do-nothing handler, not the same row on RabbitMQ
+	latency bool  // the ratio is of p99 latencies, and an upper bound
+	against entry // if not the same row on RabbitMQ
 	ratio   float64
 }
 
+var bare = entry{doNothing, noBroker}
+
 var targets = []target{
-	{row: post64, ofBare: true, ratio: 0.42},
+	{row: post64, against: bare, ratio: 0.42},
+	{row: post64, against: entry{bento64, rabbitMQ}, ratio: 3},
 	{row: post64, latency: true, ratio: 0.5},
 	{row: post1, ratio: 2.5},
-	{row: batch1000, ofBare: true, ratio: 1.8},
-	{row: webhook64, ofBare: true, ratio: 0.27},
+	{row: batch1000, against: bare, ratio: 1.8},
+	{row: webhook64, against: bare, ratio: 0.27},
 	{row: amqp1000, ratio: 20},
 	{row: amqp1, ratio: 2.5},
 	{row: amqpQueues, ratio: 10},
@@ -90,7 +99,7 @@ func withBaseline(rows []row) []row {
 	chosen := func(name string) bool {
 		return slices.ContainsFunc(rows, func(r row) bool { return r.name == name })
 	}
-	if !chosen(doNothing) && slices.ContainsFunc(targets, func(t target) bool { return t.ofBare && chosen(t.row) }) {
+	if !chosen(doNothing) && slices.ContainsFunc(targets, func(t target) bool { return t.against == bare && chosen(t.row) }) {
 		return slices.Insert(rows, 0, mainSuite[0])
 	}
 	return rows

@@ -70,32 +70,43 @@ func (p post) run(ctx context.Context, s *stage) (sample, error) {
 	for i := range keys {
 		keys[i] = apiKey(i + 1)
 	}
-	publisher, consumer := loopback.Addr(), loopback.Addr()
-	env := s.clientEnv("PUBLISHER_ADDR="+publisher, "CONSUMER_ADDR="+consumer, "API_KEYS="+strings.Join(keys, ","))
-	for _, service := range [][2]string{{"publisher", publisher}, {"consumer", consumer}} {
-		role, addr := service[0], service[1]
-		if err := s.start(s.harelane(role, env, role), role); err != nil {
-			return sample{}, err
-		}
-		if err := s.awaitOK(ctx, s.url(addr, "/readyz")); err != nil {
-			return sample{}, err
-		}
+	publisher, err := s.startService(ctx, "publisher", "PUBLISHER_ADDR", "API_KEYS="+strings.Join(keys, ","))
+	if err != nil {
+		return sample{}, err
 	}
+	consumer, err := s.startService(ctx, "consumer", "CONSUMER_ADDR")
+	if err != nil {
+		return sample{}, err
+	}
+	result, err := p.time(ctx, s, publisher, consumer)
+	if err != nil {
+		return sample{}, err
+	}
+	return result, await(ctx, func() error { return s.checkAllHandled(ctx, publisher, consumer) })
+}
 
+// startService returns the address of one of the pair, once it is ready.
+func (s *stage) startService(ctx context.Context, role, addrSetting string, env ...string) (addr string, err error) {
+	addr = loopback.Addr()
+	if err := s.start(s.harelane(role, s.clientEnv(append(env, addrSetting+"="+addr)...), role), role); err != nil {
+		return "", err
+	}
+	return addr, s.awaitOK(ctx, s.url(addr, "/readyz"))
+}
+
+// time posts to a gateway, and stops the clock when the consumer has handled all that was accepted.
+func (p post) time(ctx context.Context, s *stage, gateway, consumer string) (sample, error) {
 	var answers wrkResult
 	result, err := s.timed(func() (handled int64, err error) {
-		if answers, err = s.wrk(ctx, s.url(publisher, p.path()), p); err != nil {
+		if answers, err = s.wrk(ctx, s.url(gateway, p.path()), p); err != nil {
 			return 0, err
 		}
 		// Requests that wrk left unanswered at its end may be stored too.
 		return s.awaitHandled(ctx, consumer, answers.requests*int64(max(1, p.batch)))
 	})
-	if err != nil {
-		return sample{}, err
-	}
 	result.elapsed -= p.delay + answers.overhead
 	result.p99 = answers.p99
-	return result, await(ctx, func() error { return s.checkAllHandled(ctx, publisher, consumer) })
+	return result, err
 }
 
 func (s *stage) checkAllHandled(ctx context.Context, publisher, consumer string) error {

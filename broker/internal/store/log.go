@@ -86,21 +86,22 @@ func (w *logWriter) write(b *batch) error {
 	}
 	out = append(out, zeros[:end-at-int64(len(out))]...)
 	w.chunk = out
-	if _, err := file.WriteAt(out, at); err != nil {
+	if err := writeThrough(file, at, out); err != nil {
 		return err
 	}
 	return w.grow(end)
 }
 
-// writeThrough writes parts one after another, and has the disk begin on each while the next is copied.
+// writeThrough writes parts one after another, and has the disk begin while the rest is copied.
+// Linux caches a large write as one large page, which would slow each small commit into it later.
 func writeThrough(file disk.File, at int64, parts ...[]byte) error {
 	from := at
 	for _, part := range parts {
-		for chunk := range slices.Chunk(part, logChunk) {
+		for chunk := range slices.Chunk(part, directSize) {
 			if _, err := file.WriteAt(chunk, at); err != nil {
 				return err
 			}
-			if at += int64(len(chunk)); at-from >= directSize {
+			if at += int64(len(chunk)); at-from >= logChunk/2 {
 				file.StartSync(from, at-from)
 				from = at
 			}
@@ -112,14 +113,15 @@ func writeThrough(file disk.File, at int64, parts ...[]byte) error {
 // grow writes zeros beyond a small batch that lengthens the file, so that those after it need not.
 func (w *logWriter) grow(end int64) error {
 	i := w.place.file()
-	if end <= w.sizes[i] || end-w.place.offset >= logChunk {
+	if end <= w.sizes[i] || end-w.place.offset >= directSize {
 		return nil
 	}
-	n, err := w.files[i].WriteAt(zeros[:min(end, logChunk)], end)
+	more := min(end, logChunk)
+	err := writeThrough(w.files[i], end, zeros[:more])
 	if disk.IsFull(err) {
 		return nil // The batch itself did fit.
 	}
-	w.sizes[i] = end + int64(n)
+	w.sizes[i] = end + more
 	return err
 }
 
