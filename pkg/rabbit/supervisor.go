@@ -75,10 +75,11 @@ func (s *supervisor) run(ctx context.Context) error {
 		if refusals++; !isRefusal(err) {
 			refusals = 0
 		}
-		if refusals >= 2 && !admitted {
+		switch {
+		case refusals >= 2 && !admitted:
 			return err
-		}
-		if refusals == 1 || time.Since(loggedAt) > reminderInterval {
+		case refusals == 1 && !admitted: // The next try decides.
+		case refusals == 1 || time.Since(loggedAt) > reminderInterval:
 			s.log.Warn("no connection to the broker; trying again", zap.Error(err), zap.String("connection", s.dialer.name))
 			loggedAt, connectedLevel = time.Now(), zap.InfoLevel
 		}
