@@ -107,8 +107,7 @@ func (d *Delays) UnmarshalText(text []byte) error {
 	errDelays := errors.New("a comma list of durations such as 1s,10s,1m, or none")
 	for _, item := range service.SplitList(string(text)) {
 		delay, err := service.ParseDuration(item)
-		// "1s 10s" would otherwise be read as one wait of 11s.
-		if err != nil || len(strings.Fields(item)) > 1 && strings.ContainsAny(strings.Fields(item)[1], "0123456789") {
+		if err != nil {
 			return errDelays
 		}
 		*d = append(*d, delay)
