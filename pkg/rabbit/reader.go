@@ -174,6 +174,16 @@ func (r *Reader) ack(d *Delivery) error {
 	return r.channel.Ack(d.tag, false)
 }
 
+// unsettled counts the deliveries that are neither acked nor requeued.
+func (r *Reader) unsettled() int {
+	r.order.Lock()
+	delivered := r.order.last
+	r.order.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int(delivered) - int(r.settled)
+}
+
 func (r *Reader) settle(d *Delivery) {
 	r.settled++
 	r.highest = max(r.highest, d.tag)

@@ -91,3 +91,18 @@ func TestAckingOutOfOrderLeavesAnEarlierMessageAlone(t *testing.T) {
 	check(t, reader.Close())
 	expectLeft(t, receiver, "0")
 }
+
+func TestWhatIsGivenBackIsReadyAtOnce(t *testing.T) {
+	t.Parallel()
+	receiver := filled(t, 1)
+	for round := range 20 {
+		reader, err := receiver.Open(t.Context(), "tasks")
+		check(t, err)
+		_, err = reader.Get(t.Context())
+		check(t, err)
+		check(t, reader.GiveBack())
+		if depth, err := receiver.Depth(t.Context(), "tasks"); depth != 1 {
+			t.Fatalf("round %d: %d messages are ready (%v)", round, depth, err)
+		}
+	}
+}

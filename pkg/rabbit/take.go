@@ -11,6 +11,9 @@ import (
 // MaxTake is the most that RabbitMQ lets one consumer of a quorum queue hold.
 const MaxTake = 2000
 
+// returnTimeout bounds the wait for messages that may have expired, or gone to another consumer.
+const returnTimeout = 3 * time.Second
+
 // Take returns the next n messages, up to MaxTake, or fewer if the queue runs
 // out. It is much faster than n calls of Get, and like them touches no further
 // message. It subscribes and cancels, which is the end of an auto-delete queue.
@@ -54,6 +57,28 @@ func (s *Subscription) awaitFull(ctx context.Context, full <-chan struct{}) erro
 			return err
 		} else if time.Since(seenAt) > stallTimeout {
 			return fmt.Errorf("%q holds messages but delivers none; stop its other consumers", s.reader.queue)
+		}
+	}
+}
+
+// GiveBack is Close for a command. RabbitMQ takes messages back only some time
+// after a close, when the next command would already have found them missing, so
+// this also waits a little for them to be ready again.
+func (r *Reader) GiveBack() error {
+	open := r.unsettled()
+	if open == 0 {
+		return r.Close()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), returnTimeout)
+	defer cancel()
+	before, _ := r.receiver.Depth(ctx, r.queue)
+	if err := r.Close(); err != nil {
+		return err
+	}
+	for ; ; time.Sleep(time.Millisecond) {
+		ready, err := r.receiver.Depth(ctx, r.queue)
+		if err != nil || ready >= before+open {
+			return nil
 		}
 	}
 }

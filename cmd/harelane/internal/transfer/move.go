@@ -49,7 +49,7 @@ func (r Route) batches(ctx context.Context, s sweep, visit func([]*rabbit.Delive
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, reader.Close()) }()
+	defer func() { err = cmp.Or(err, reader.GiveBack()) }()
 	take := reader.Take
 	if s.singly {
 		take = func(ctx context.Context, n int) ([]*rabbit.Delivery, error) { return fetch(ctx, reader, n) }
