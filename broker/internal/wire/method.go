@@ -23,11 +23,8 @@ type Method interface {
 // MethodID holds a class id in its high half and a method id in its low half.
 type MethodID uint32
 
-// The classes that are treated apart from the others.
-const (
-	ClassConnection = 10
-	ClassBasic      = 60
-)
+// ClassBasic is the only class whose methods carry content.
+const ClassBasic = 60
 
 // Class returns the class id.
 func (id MethodID) Class() uint16 { return uint16(id >> 16) }

@@ -10,8 +10,8 @@ import (
 
 // Limits on field tables.
 const (
-	MaxTableSize  = 1 << 20
-	MaxTableDepth = 64
+	maxTableSize  = 1 << 20
+	maxTableDepth = 64
 	MaxShortText  = 255 // a table's keys, and the protocol's names
 )
 
@@ -55,13 +55,13 @@ func (t Table) Validate() error {
 
 var (
 	errTruncatedTable = errors.New("field table ends in the middle of an entry")
-	errDeepTable      = fmt.Errorf("field table is nested more than %d deep", MaxTableDepth)
+	errDeepTable      = fmt.Errorf("field table is nested more than %d deep", maxTableDepth)
 )
 
 // Validate reports whether t is well formed and within the limits.
 func (t RawTable) Validate() error {
-	if len(t) > MaxTableSize {
-		return fmt.Errorf("field table of %d bytes is larger than the limit of %d", len(t), MaxTableSize)
+	if len(t) > maxTableSize {
+		return fmt.Errorf("field table of %d bytes is larger than the limit of %d", len(t), maxTableSize)
 	}
 	return t.validate(1)
 }
@@ -86,7 +86,7 @@ func validateNested(value []byte, depth int) error {
 	if tag != tagTable && tag != tagArray {
 		return nil
 	}
-	if depth >= MaxTableDepth {
+	if depth >= maxTableDepth {
 		return errDeepTable
 	}
 	inner := value[prefixedHead:]

@@ -49,7 +49,7 @@ func TestTagsAreRabbitMQs(t *testing.T) {
 
 func TestBadTablesAreRefused(t *testing.T) {
 	deep := Table{}
-	for range MaxTableDepth {
+	for range maxTableDepth {
 		deep = Table{"d": deep}
 	}
 	for name, raw := range map[string]RawTable{
@@ -60,7 +60,7 @@ func TestBadTablesAreRefused(t *testing.T) {
 		"unknown tag":   RawTable("\x01a?"),
 		"bad in array":  RawTable("\x01aA\x00\x00\x00\x01?"),
 		"too deep":      deep.Encode(),
-		"over the size": Table{"a": make([]byte, MaxTableSize)}.Encode(),
+		"over the size": Table{"a": make([]byte, maxTableSize)}.Encode(),
 	} {
 		if raw.Validate() == nil {
 			t.Errorf("%s: accepted", name)

@@ -161,7 +161,7 @@ func bit(set bool, position int) byte {
 
 // checkValue reports what would make appendValue panic.
 func checkValue(value any, depth int) error {
-	if depth > MaxTableDepth {
+	if depth > maxTableDepth {
 		return errDeepTable
 	}
 	switch v := value.(type) {
