@@ -305,6 +305,7 @@ func work(t *testing.T, s *store.Store, lane *store.Lane, some int, acked, confi
 		if got := lane.Get(*acked).Time(); got != int64(*acked) {
 			t.Errorf("message %d came in the place of %d", got, *acked)
 		}
+		lane.MarkSeen(*acked) // Checkpoints then wait for this consumer.
 		lane.Remove(*acked, 150)
 		*acked++
 	}
