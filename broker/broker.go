@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -46,6 +47,10 @@ func Start(cfg Config) (*Broker, error) {
 	}
 	cfg.Logger = service.LoggerOrNop(cfg.Logger)
 	cfg.Version = cmp.Or(cfg.Version, "devel")
+	var err error
+	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil { // So that logs and errors say where the data is.
+		return nil, fmt.Errorf("BROKER_DATA_DIR: %w", err)
+	}
 	b := &Broker{cfg: cfg, done: make(chan struct{})}
 	for _, step := range []func() error{b.openData, b.openAccounts, b.listen, b.serveHTTP, b.serveAMQP} {
 		if err := step(); err != nil {
