@@ -30,6 +30,7 @@ func serving[Config any](run func(ctx context.Context, cfg Config, log *zap.Logg
 			return err
 		}
 		defer tuneGC(log)()
+		go paceCores(cmd.Context())
 		return stop.enforce(cmd.Context(), func() error { return run(cmd.Context(), cfg, log, args) })
 	}
 }
