@@ -60,15 +60,23 @@ func (s *Store) letDrain(states map[*Lane]*laneState) {
 			draining = append(draining, l)
 		}
 	}
-	drained := func(l *Lane) bool { return l.dropped || l.tailStart() >= states[l].live.next }
-	for deadline := time.Now().Add(drainLimit); time.Now().Before(deadline); {
-		if draining = slices.DeleteFunc(draining, drained); len(draining) == 0 {
-			return
-		}
+	for deadline := time.Now().Add(drainLimit); time.Now().Before(deadline) && holdMore(draining, states, s.budget.small); {
 		s.mu.Unlock()
 		time.Sleep(drainLimit / 50)
 		s.mu.Lock()
 	}
+}
+
+// holdMore reports whether the lanes still have more than size bytes from before the cut in memory.
+func holdMore(lanes []*Lane, states map[*Lane]*laneState, size int64) bool {
+	for _, l := range lanes {
+		for _, m := range l.tailBefore(states[l].live.next) {
+			if size -= int64(len(m)); size < 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // cut commits, and captures the state at exactly that point.
@@ -160,11 +168,11 @@ func (s *Store) save(m *manifest, states map[*Lane]*laneState) error {
 func (s *Store) planTails(states map[*Lane]*laneState) []*job {
 	var jobs []*job
 	for l, state := range states {
-		start := l.tailStart()
-		if l.dropped || start >= state.live.next {
+		tail := l.tailBefore(state.live.next)
+		if len(tail) == 0 {
 			continue
 		}
-		j := &job{lane: l, state: state, start: start, tail: slices.Clone(l.tail[:state.live.next-start])}
+		j := &job{lane: l, state: state, start: l.tailStart(), tail: slices.Clone(tail)}
 		for _, m := range j.tail {
 			j.bytes += int64(len(m))
 		}

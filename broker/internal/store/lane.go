@@ -181,6 +181,14 @@ func (l *Lane) Time(seq uint64) int64 {
 
 func (l *Lane) tailStart() uint64 { return l.live.next - uint64(len(l.tail)) }
 
+// tailBefore is the part of the tail whose numbers are below end.
+func (l *Lane) tailBefore(end uint64) []Message {
+	if start := l.tailStart(); !l.dropped && start < end {
+		return l.tail[:end-start]
+	}
+	return nil
+}
+
 // forget frees tail[from:to], and the places that this leaves empty at the front.
 func (l *Lane) forget(from, to uint64) {
 	for i := from; i < to; i++ {
@@ -190,9 +198,6 @@ func (l *Lane) forget(from, to uint64) {
 	for len(l.tail) > 0 && l.tail[0] == nil {
 		l.tail = l.tail[1:]
 		l.store.unsaved -= slotSize
-	}
-	if len(l.tail) == 0 && cap(l.tail) > 1024 {
-		l.tail = nil
 	}
 }
 

@@ -52,6 +52,11 @@ func (s *Store) Maintain() error {
 	s.checkpointing.Lock()
 	err := s.sweep()
 	s.mu.Lock()
+	for _, l := range s.lanes {
+		if len(l.tail) == 0 {
+			l.tail = nil // Its last bit of room would keep the array of an old burst alive.
+		}
+	}
 	due := s.markSparse() || s.checkpointDue()
 	s.mu.Unlock()
 	s.checkpointing.Unlock()
