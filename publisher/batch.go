@@ -23,6 +23,8 @@ const (
 	maxBatchMessages = 1_000_000
 	// maxBatchesAtOnce bounds the batches whose messages are laid out in memory for publishing.
 	maxBatchesAtOnce = 8
+	// maxPartHeaders bounds the headers of a part, of which each keyed or delayed message has its own copy.
+	maxPartHeaders = 16 << 10
 	// gzipOverhead is the memory of one gzip.Reader.
 	gzipOverhead = 48 << 10
 )
@@ -130,7 +132,7 @@ func malformed(err error) *problem {
 
 // publishItems publishes a part of the batch at a time, and stops after a part in which anything failed.
 func (g *gateway) publishItems(req *request, items iter.Seq2[batch.Item, error], count int) *problem {
-	bodies := make([][]byte, 0, min(count, rabbit.BatchSize))
+	bodies := make([][]byte, 0, min(count, rabbit.BatchSize, maxPartHeaders/(1+len(req.publishing.Headers))))
 	if !req.reservation.grow(int64(cap(bodies)) * 24) { // a slice header each
 		return busy()
 	}
@@ -140,10 +142,12 @@ func (g *gateway) publishItems(req *request, items iter.Seq2[batch.Item, error],
 		if len(bodies) < cap(bodies) && sent+len(bodies) < count {
 			continue
 		}
-		req.allowAnswer(g.deadlines.timeout)
+		req.allowAnswer(2 * g.deadlines.timeout) // for a slot, and then for the confirms
 		results, failure := g.publishPart(req, bodies, sent)
 		if failure != nil {
-			return g.partialProblem(failure, &partialBatch{id: req.publishing.ID, count: count, before: sent, results: results})
+			return g.partialProblem(failure, &partialBatch{
+				id: req.publishing.ID, keyed: req.idempotencyKey != "", count: count, before: sent, results: results,
+			})
 		}
 		g.metrics.published.Add(float64(len(bodies)))
 		sent, bodies = sent+len(bodies), bodies[:0]
@@ -181,6 +185,7 @@ func itemID(batchID string, n int) string { return batchID + "-" + strconv.Itoa(
 // A partialBatch is the outcome of a batch that the broker did not take whole.
 type partialBatch struct {
 	id      string
+	keyed   bool
 	count   int
 	before  int     // messages that were all confirmed
 	results []error // of the messages after those; the rest were not sent
@@ -226,8 +231,12 @@ func (g *gateway) partialProblem(failure *problem, outcome *partialBatch) *probl
 	if accepted == 0 && !doubtful {
 		return failure
 	}
-	failure.Detail = fmt.Sprintf("The broker confirmed %d of %d messages; send those in \"failed\" again. Of the first of them: %s",
-		accepted, outcome.count, failure.Detail)
+	again := `those in "failed"`
+	if outcome.keyed { // Ids derive from the whole batch, so a part of it would get new ones.
+		again = "the same batch, with the same key,"
+	}
+	failure.Detail = fmt.Sprintf("The broker confirmed %d of %d messages; send %s again. Of the first that failed: %s",
+		accepted, outcome.count, again, failure.Detail)
 	if failure.MaybeStored != nil {
 		failure.MaybeStored = &doubtful
 	}

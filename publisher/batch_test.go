@@ -113,3 +113,19 @@ func TestPartlyRefusedBatchListsTheRest(t *testing.T) {
 		t.Errorf("got %s", a.body)
 	}
 }
+
+func TestKeyedBatchWithManyHeadersGoesInSmallPartsAndIsRepeatedWhole(t *testing.T) {
+	t.Parallel()
+	mock := startMock(t)
+	g := start(t, mock.endpoint, publisher.Config{PoolSize: 1})
+	headers := []string{"Idempotency-Key", "k"}
+	for n := range 127 {
+		headers = append(headers, "X-Meta-"+strconv.Itoa(n), "v")
+	}
+	answers := make(chan answer)
+	go func() { answers <- g.post("/batch", strings.Repeat("x\n", 1000), headers...) }()
+	last := mock.last(t, 128)
+	last.nack(1)
+	last.ackUpTo(last.tag)
+	(<-answers).expect(429, "confirmed 127 of 1000", "the same batch")
+}

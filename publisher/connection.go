@@ -1,10 +1,12 @@
 package publisher
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 )
 
 // freeHeaderBytes of a request's header are part of connectionCost.
@@ -34,9 +36,29 @@ type meteredConn struct {
 	budget      *budget
 	active      bool // the header has been read
 	headerBytes int64
+	unwatched   atomic.Bool // see skipWatch
+}
+
+type connKey struct{}
+
+// rememberConn is an http.Server's ConnContext.
+func rememberConn(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, conn)
+}
+
+// skipWatch is for a request that runs to its end even if its client leaves. To
+// notice that, net/http reads one byte in the background once the body has ended,
+// which costs a system call and two hand-offs. That read then returns at once.
+func skipWatch(r *http.Request) {
+	if c, ok := r.Context().Value(connKey{}).(*meteredConn); ok {
+		c.unwatched.Store(true)
+	}
 }
 
 func (c *meteredConn) Read(p []byte) (int, error) {
+	if len(p) == 1 && c.unwatched.Load() {
+		return 0, nil
+	}
 	if c.active {
 		return c.TCPConn.Read(p)
 	}
@@ -71,5 +93,6 @@ func meterHeader(conn net.Conn, state http.ConnState) {
 	c.headerBytes = 0
 	if state == http.StateIdle {
 		c.active = false
+		c.unwatched.Store(false)
 	}
 }

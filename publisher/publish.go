@@ -19,6 +19,9 @@ func (g *gateway) publishBody(req *request) *problem {
 	if failure := g.checkLength(req.ContentLength); failure != nil {
 		return failure
 	}
+	if req.options.wait == 0 {
+		skipWatch(req.Request)
+	}
 	body, failure := g.readBody(req, req.Body, req.ContentLength)
 	if failure != nil {
 		return failure
@@ -107,7 +110,10 @@ func (g *gateway) awaitReply(req *request, call *rabbit.Call) *problem {
 		return failure
 	}
 
-	req.reservation.force(int64(len(reply.Body)))
+	if !req.reservation.grow(int64(len(reply.Body))) { // A slow client could hold it for long.
+		req.accept("")
+		return nil
+	}
 	req.allowAnswer(0)
 	header := req.w.Header()
 	header.Set("Harelane-Id", req.publishing.ID)

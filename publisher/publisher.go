@@ -62,7 +62,7 @@ func Run(ctx context.Context, cfg Config) error {
 	server := service.NewServer(g, log)
 	server.ReadTimeout = bodyIdleTimeout
 	server.WriteTimeout = uploadTimeout + cfg.PublishTimeout + answerTimeout
-	server.ConnState = g.budget.trackConnection
+	server.ConnState, server.ConnContext = g.budget.trackConnection, rememberConn
 	listener = meteredListener{listener, g.budget}
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
