@@ -123,9 +123,6 @@ func (r *rig) take(queue string, n int) []message.Message {
 	for i := range messages {
 		d, err := reader.Get(r.t.Context())
 		must(r.t, err)
-		if d == nil {
-			r.t.Fatalf("%s gave %d of its %d messages", queue, i, n)
-		}
 		messages[i] = d.Message
 		must(r.t, d.Ack())
 	}

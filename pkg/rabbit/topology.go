@@ -10,7 +10,12 @@ import (
 	"github.com/harelane/harelane/pkg/message"
 )
 
-const consumerTimeout = 7 * 24 * time.Hour
+const (
+	consumerTimeout = 7 * 24 * time.Hour
+	// RabbitMQ waits this long for a quorum queue's counts, and then reports zeros.
+	countTimeout = 250 * time.Millisecond
+	countTries   = 4
+)
 
 // keepingArguments describe a queue that never drops a message by itself.
 func keepingArguments() amqp.Table {
@@ -54,10 +59,17 @@ func (c *connection) declareMissing(name string) error {
 	return c.declareQueue(name, arguments)
 }
 
+// inspectQueue asks again after zeros that came so late that they may mean "I don't know".
 func (c *connection) inspectQueue(name string) (state amqp.Queue, err error) {
 	err = c.withChannel(func(channel *amqp.Channel) error {
-		state, err = channel.QueueDeclarePassive(name, true, false, false, false, nil)
-		return err
+		for try := 1; ; try++ {
+			asked := time.Now()
+			state, err = channel.QueueDeclarePassive(name, true, false, false, false, nil)
+			doubtful := state.Messages == 0 && state.Consumers == 0 && c.isRabbitMQ() && time.Since(asked) >= countTimeout
+			if err != nil || !doubtful || try == countTries {
+				return err
+			}
+		}
 	})
 	return state, err
 }
