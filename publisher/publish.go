@@ -54,6 +54,12 @@ func (g *gateway) publishOne(req *request) *problem {
 	now := time.Now()
 	req.options.apply(p, now)
 
+	size := int64(len(p.Body)) + requestOverhead
+	ahead, admitted := g.backlog.join(size)
+	if !admitted {
+		return newProblem(http.StatusTooManyRequests,
+			"More is waiting for the broker than it can confirm in time. The message was not stored; send it again shortly.")
+	}
 	var call *rabbit.Call
 	var err error
 	if ctx := g.deadlines.at(now); req.options.wait > 0 {
@@ -61,9 +67,11 @@ func (g *gateway) publishOne(req *request) *problem {
 	} else {
 		err = g.pool.Publish(ctx, p)
 	}
+	g.backlog.leave(size)
 	if err != nil {
 		return publishProblem(err, p)
 	}
+	g.backlog.confirmed(ahead, time.Since(now))
 	g.metrics.published.Inc()
 	if call != nil {
 		return g.awaitReply(req, call)

@@ -79,6 +79,7 @@ type gateway struct {
 	pool         *rabbit.Pool
 	guard        *guard
 	budget       *budget
+	backlog      backlog
 	headers      headerRules
 	deadlines    deadlines
 	metrics      *metrics
@@ -96,6 +97,7 @@ func newGateway(serving context.Context, cfg Config, pool *rabbit.Pool) *gateway
 		pool:         pool,
 		guard:        newGuard(cfg.APIKeys),
 		budget:       newBudget(int64(cfg.MaxBody)),
+		backlog:      backlog{patience: cfg.PublishTimeout * 2 / 5},
 		headers:      newHeaderRules(cfg.ForwardHeaders),
 		deadlines:    deadlines{timeout: cfg.PublishTimeout},
 		batchSlots:   semaphore.NewWeighted(maxBatchesAtOnce),
