@@ -16,14 +16,6 @@ import (
 	"github.com/harelane/harelane/publisher"
 )
 
-func listens(addr string) bool {
-	conn, err := net.Dial("tcp", addr)
-	if err == nil {
-		_ = conn.Close()
-	}
-	return err == nil
-}
-
 func TestAPIKeysGuardEveryRouteThatPublishes(t *testing.T) {
 	t.Parallel()
 	g, channel := startPair(t, publisher.Config{APIKeys: []service.Secret{"old", "new:key"}})
@@ -59,7 +51,7 @@ func TestServesTLS(t *testing.T) {
 	certificate := loopback.NewCertificate(t)
 	g := launch(t, testbed.NewBroker(t).Endpoint, publisher.Config{TLS: service.TLS{CertFile: certificate.CertFile, KeyFile: certificate.KeyFile}})
 	g.url, g.client.Transport = "https://"+g.addr, &http.Transport{TLSClientConfig: certificate.ClientConfig()}
-	wait.Until(t, "it listens", func() bool { return listens(g.addr) })
+	wait.Until(t, "it listens", func() bool { return loopback.Listens(g.addr) })
 	g.awaitPool()
 	g.post("/publish", "x").expect(202)
 }

@@ -211,7 +211,7 @@ func TestShutdownFinishesTheRequestsUnderWay(t *testing.T) {
 	held, answers := send(t, g, m, "x")
 	stopped := make(chan error)
 	go func() { stopped <- g.stop() }()
-	wait.Until(t, "it stops listening", func() bool { return !listens(g.addr) })
+	wait.Until(t, "it stops listening", func() bool { return !loopback.Listens(g.addr) })
 	held.ackUpTo(held.tag)
 	(<-answers).expect(202)
 	check(t, wait.Receive(t, "Run returns", stopped))

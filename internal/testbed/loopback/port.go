@@ -45,9 +45,17 @@ func claim(addr string) error {
 	claims.Unlock()
 
 	// Dialling, unlike listening, leaves no socket for a concurrent fork to inherit.
-	if conn, err := net.Dial("tcp", addr); err == nil {
-		_ = conn.Close()
+	if Listens(addr) {
 		return &net.AddrError{Err: "in use", Addr: addr}
 	}
 	return nil
+}
+
+// Listens reports whether anything accepts connections on addr.
+func Listens(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }

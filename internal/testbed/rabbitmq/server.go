@@ -146,20 +146,11 @@ func (s *Server) Start() error {
 
 // await returns once the child listens on addr.
 func (s *Server) await(c *child, addr string) error {
-	if !wait.Poll(startLimit, func() bool { return c.exited() || listening(addr) }) || c.exited() {
+	if !wait.Poll(startLimit, func() bool { return c.exited() || loopback.Listens(addr) }) || c.exited() {
 		log, _ := os.ReadFile(s.logFile())
 		return fmt.Errorf("RabbitMQ did not start:\n%s", log)
 	}
 	return nil
-}
-
-func listening(addr string) bool {
-	conn, err := net.Dial("tcp", addr)
-	if err != nil {
-		return false
-	}
-	_ = conn.Close()
-	return true
 }
 
 // Stop shuts the node down cleanly.
