@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -222,6 +223,10 @@ func (o overload) checkMemory() {
 		pid, _ := strconv.Atoi(o.inspect(service, "{{.State.Pid}}"))
 		if pid == 0 {
 			o.t.Fatalf("the %s died: %s", service, o.inspect(service, "{{json .State}}"))
+		}
+		// The consumer runs under an init.
+		if child, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid)); len(child) > 0 {
+			pid, _ = strconv.Atoi(strings.Fields(string(child))[0])
 		}
 		peaks = append(peaks, fmt.Sprintf("%s %d MiB", service, process.PeakRSS(o.t, pid)>>20))
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"go.uber.org/zap"
 )
 
 const closeTimeout = 2 * time.Second
@@ -24,6 +25,7 @@ type connection struct {
 	dialer *dialer
 	addr   string
 	closes chan *amqp.Error
+	log    *zap.Logger // nil for a command
 
 	created atomic.Int64 // queues that this connection has made
 	saving  sync.Mutex

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/loopback"
@@ -92,6 +94,21 @@ func TestPoolSpreadsOverNodesAndFailsOver(t *testing.T) {
 		}
 		survivor.Resume()
 		mustPublish(t, pool, rabbit.Publishing{RoutingKey: "tasks"})
+	}
+}
+
+func TestCreatingAQueueIsLoggedSinceItsNameMayBeMistyped(t *testing.T) {
+	t.Parallel()
+	broker := testbed.NewBroker(t)
+	for _, want := range []int{1, 0} {
+		core, logs := observer.New(zap.InfoLevel)
+		pool, err := rabbit.NewPool(through(broker, broker.AMQPAddr), rabbit.PoolOptions{Queues: []string{"odrers"}, Logger: zap.New(core)})
+		check(t, err)
+		check(t, pool.Connect(t.Context()))
+		check(t, pool.Close())
+		if got := logs.FilterField(zap.String("queue", "odrers")).Len(); got != want {
+			t.Errorf("%d lines name the queue, want %d", got, want)
+		}
 	}
 }
 

@@ -58,6 +58,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		conn, err := s.dialer.dial(ctx)
 		if err == nil {
 			s.log.Log(connectedLevel, "connected to the broker", zap.String("addr", conn.addr), zap.String("connection", s.dialer.name))
+			conn.log = s.log
 			began := time.Now()
 			err = s.session(ctx, conn)
 			conn.close()

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"go.uber.org/zap"
 
 	"github.com/harelane/harelane/pkg/message"
+	"github.com/harelane/harelane/pkg/service"
 )
 
 const (
@@ -47,15 +49,17 @@ func (c *connection) declareMissing(name string) error {
 	if exists, err := c.queueExists(name); exists || err != nil {
 		return err
 	}
-	arguments := keepingArguments()
-	if !message.IsHelperQueue(name) {
-		dead := message.DeadQueue(name)
-		if err := c.declareMissing(dead); err != nil {
-			return err
-		}
-		arguments = forwardingArguments("")
-		arguments["x-dead-letter-routing-key"] = dead
+	if message.IsHelperQueue(name) {
+		return c.declareQueue(name, keepingArguments())
 	}
+	dead := message.DeadQueue(name)
+	if err := c.declareMissing(dead); err != nil {
+		return err
+	}
+	service.LoggerOrNop(c.log).Info("creating a queue that the broker does not have; if it should, check QUEUE and RABBIT_VHOST",
+		zap.String("queue", name))
+	arguments := forwardingArguments("")
+	arguments["x-dead-letter-routing-key"] = dead
 	return c.declareQueue(name, arguments)
 }
 
