@@ -41,7 +41,7 @@ var (
 		"fail soon", "fill disk", "free disk",
 	}
 	// largest has bodies that outgrow a block, a segment, a lap and the log's buffer, and rarely one write.
-	largest = append(slices.Repeat([]int{10 << 10, 20 << 10, 20 << 10, 40 << 10, 250 << 10}, 8), 1500<<10)
+	largest = append(slices.Repeat([]int{10 << 10, 10 << 10, 20 << 10, 20 << 10, 20 << 10, 40 << 10, 40 << 10, 200 << 10}, 12), 1200<<10)
 )
 
 // scatter, as a factor, undoes rapid's liking for small numbers.
