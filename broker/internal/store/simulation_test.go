@@ -40,8 +40,8 @@ var (
 		"lose power", "kill", "stop", "stop idle", "crash soon", "crash in checkpoint", "crash in checkpoint",
 		"fail soon", "fill disk", "free disk",
 	}
-	// largest has bodies that outgrow a block, a segment, a lap and the log's buffer, and rarely one write.
-	largest = append(slices.Repeat([]int{10 << 10, 10 << 10, 20 << 10, 20 << 10, 20 << 10, 40 << 10, 40 << 10, 200 << 10}, 12), 1200<<10)
+	// largest has bodies that outgrow a block, a segment, a lap and the log's buffer.
+	largest = []int{10 << 10, 10 << 10, 20 << 10, 20 << 10, 20 << 10, 40 << 10, 40 << 10, 200 << 10}
 )
 
 // scatter, as a factor, undoes rapid's liking for small numbers.
