@@ -136,6 +136,7 @@ func (c *conn) takeBody(ch *channel, payload []byte) error {
 	switch {
 	case len(m.Body)+len(payload) > in.size:
 		return faultf(wire.FrameError, "body frames exceed the %d bytes that the content header announced", in.size)
+	case len(payload) == 0: // It must not begin a body that then comes whole.
 	case len(payload) == in.size:
 		m.Body = payload
 	case c.assembly.large <= 1:

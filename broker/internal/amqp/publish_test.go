@@ -127,6 +127,25 @@ func TestHeadersPastAConsumersFrameSizeAreSentExplainedAndNotLost(t *testing.T) 
 	}
 }
 
+func TestAnEmptyBodyFrameChangesNothing(t *testing.T) {
+	t.Parallel()
+	c := startBroker(t).connect()
+	c.declare("q", nil)
+	// Dropping BCC shortens a message, for one of these bodies by just its length.
+	properties := wire.Properties{Flags: wire.FlagHeaders, Headers: wire.Table{"BCC": []any{}}.Encode()}
+	for size := 1; size < 20; size++ {
+		body := strings.Repeat("x", size)
+		frames := wire.AppendHeader(amqptest.Frames(1, &wire.BasicPublish{RoutingKey: []byte("q")}), 1, properties.Append(nil), uint64(size))
+		for _, piece := range []string{"", body} {
+			frames = append(append(wire.AppendBodyHead(frames, 1, len(piece)), piece...), wire.FrameEnd)
+		}
+		c.write(frames)
+		if _, r := c.get("q"); string(r.Body) != body {
+			t.Errorf("got %q, want %q", r.Body, body)
+		}
+	}
+}
+
 func TestMessagesSurviveAnyInterleavingAndAnyCutsBetweenReads(t *testing.T) {
 	t.Parallel()
 	c := startBroker(t).connectByPipe(amqptest.Login{FrameMax: wire.MinFrameMax})
