@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -52,6 +53,23 @@ func TestTopicPatternFullOfHashesMatchesOnce(t *testing.T) {
 	got := router.Match([]byte(strings.Repeat("a.", 127)+"a"), nil, nil)
 	if !slices.Equal(got, []int{0}) {
 		t.Fatalf("matched %v, want [0]", got)
+	}
+}
+
+// Searching a list for each header would take 10^11 comparisons.
+func TestHeadersBindingWithVeryManyArgumentsMatchesInLinearTime(t *testing.T) {
+	args := wire.Table{}
+	for i := range 100_000 {
+		args[fmt.Sprint(i)] = true
+	}
+	router, headers, start := newRouter("headers", binding{args: args}), args.Encode(), time.Now()
+	for range 10 {
+		if got := router.Match(nil, headers, nil); !slices.Equal(got, []int{0}) {
+			t.Fatalf("matched %v, want [0]", got)
+		}
+	}
+	if took := time.Since(start); took > 30*time.Second {
+		t.Errorf("took %v", took)
 	}
 }
 

@@ -74,19 +74,20 @@ func (h *headers[T]) Remove(_ string, _ wire.Table, binding T) {
 }
 
 func (h *headers[T]) Match(_ []byte, table wire.RawTable, out []T) []T {
-	// These stay on the stack unless bindings name very many of the headers.
-	seen := make([]*field[T], 0, 32)
+	// These stay on the stack unless bindings name many of the headers.
+	seen := map[*field[T]]*condition[T]{} // with the condition that the value meets, if any
 	met := make([]*condition[T], 0, 32)
 	for name, value := range table.All {
 		f := h.fields[string(name)]
-		if f == nil || slices.Contains(seen, f) {
+		if _, repeated := seen[f]; f == nil || repeated {
 			continue
 		}
-		seen = append(seen, f)
+		c := f.metBy(value)
+		seen[f] = c
 		if f.present != nil {
 			met = append(met, f.present)
 		}
-		if c := f.metBy(value); c != nil {
+		if c != nil {
 			met = append(met, c)
 		}
 	}
@@ -94,7 +95,7 @@ func (h *headers[T]) Match(_ []byte, table wire.RawTable, out []T) []T {
 	out = append(out, h.always.items...)
 	for _, c := range met {
 		for _, r := range c.rules.items {
-			if !r.needsAll || containsAll(met, r.conditions) {
+			if !r.needsAll || r.allMet(seen) {
 				out = append(out, r.binding)
 			}
 		}
@@ -102,9 +103,9 @@ func (h *headers[T]) Match(_ []byte, table wire.RawTable, out []T) []T {
 	return out
 }
 
-func containsAll[E comparable](have, want []E) bool {
-	for _, item := range want {
-		if !slices.Contains(have, item) {
+func (r *rule[T]) allMet(seen map[*field[T]]*condition[T]) bool {
+	for _, c := range r.conditions {
+		if byValue, present := seen[c.field]; !present || c != byValue && c != c.field.present {
 			return false
 		}
 	}
