@@ -10,7 +10,7 @@ import (
 var ErrClosed = errors.New("the broker's storage is closed")
 
 // errNoRoom is returned to those who wait for a log that cannot be written, even with the reserve spent.
-var errNoRoom = errors.New("the broker's disk is full, so the change is only in memory; free some space and try again")
+var errNoRoom = errors.New("the broker's disk is full, so the change is not saved; free some space and try again")
 
 // DamageError says that bytes which had been synced are not what was written.
 type DamageError struct {

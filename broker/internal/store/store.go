@@ -204,6 +204,9 @@ func (s *Store) put(key string, value []byte) {
 	}
 }
 
+// Setting returns one value, or nil. It must not be changed.
+func (s *Store) Setting(key string) []byte { return s.settings[key] }
+
 // Settings yields every setting, in no order. The values must not be changed.
 func (s *Store) Settings() iter.Seq2[string, []byte] { return maps.All(s.settings) }
 

@@ -206,13 +206,25 @@ func (n *Node) Settings(prefix string) map[string][]byte {
 
 // PutSettings stores all changes or none, and syncs them. A nil value deletes.
 func (n *Node) PutSettings(changes map[string][]byte) error {
+	before := n.swapSettings(changes)
+	err := n.Sync()
+	if err != nil { // A full disk may take the changes later, and the caller has not applied them.
+		n.swapSettings(before)
+	}
+	return err
+}
+
+// swapSettings returns the changes that would undo it.
+func (n *Node) swapSettings(changes map[string][]byte) map[string][]byte {
 	n.lock()
+	defer n.unlock()
+	before := make(map[string][]byte, len(changes))
 	for _, key := range slices.Sorted(maps.Keys(changes)) {
+		before[key] = n.store.Setting(settingPrefix + key)
 		n.store.Put(settingPrefix+key, changes[key])
 	}
 	n.syncLater()
-	n.unlock()
-	return n.Sync()
+	return before
 }
 
 func (n *Node) allQueues(yield func(*liveQueue) bool) {
