@@ -144,9 +144,14 @@ func (c *call) takeTurn() (done func(), err error) {
 	if size := c.r.ContentLength; size >= 0 && size <= maxBody {
 		return func() {}, nil
 	}
+	return c.await(c.largeBody)
+}
+
+// await puts a token into turns, waiting for room.
+func (c *call) await(turns chan struct{}) (done func(), err error) {
 	select {
-	case c.largeBody <- struct{}{}:
-		return func() { <-c.largeBody }, nil
+	case turns <- struct{}{}:
+		return func() { <-turns }, nil
 	case <-c.r.Context().Done():
 		return nil, c.r.Context().Err()
 	case <-time.After(turnPatience):

@@ -51,10 +51,10 @@ func (c *call) declare(kind string, d declaration) (any, error) {
 
 type queueDefinition struct {
 	address
-	Type       string  `json:"type,omitempty"`
-	Durable    boolean `json:"durable"`
-	AutoDelete boolean `json:"auto_delete"`
-	Arguments  table   `json:"arguments"`
+	Type       string   `json:"type,omitempty"`
+	Durable    *boolean `json:"durable"`
+	AutoDelete boolean  `json:"auto_delete"`
+	Arguments  table    `json:"arguments"`
 }
 
 func (d *queueDefinition) args() wire.Table {
@@ -76,7 +76,7 @@ func (d *queueDefinition) supported() error {
 		if key, err := queue.CheckArguments(quorum, args); err != nil {
 			return fmt.Errorf("argument %s: %w", key, err)
 		}
-		if quorum && bool(!d.Durable || d.AutoDelete) {
+		if quorum && (!d.Durable.isTrue() || bool(d.AutoDelete)) {
 			return badRequest("a quorum queue must be durable, and not auto_delete")
 		}
 		return nil
@@ -96,18 +96,18 @@ func (d *queueDefinition) supported() error {
 
 func (d *queueDefinition) declare(v *vhost.VHost) (isNew bool, err error) {
 	declared, err := v.DeclareQueue(nil, vhost.QueueSpec{
-		Name: d.Name, Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Args: d.args(),
+		Name: d.Name, Durable: d.Durable.isTrue(), AutoDelete: bool(d.AutoDelete), Args: d.args(),
 	})
 	return declared.Created, err
 }
 
 type exchangeDefinition struct {
 	address
-	Type       string  `json:"type"`
-	Durable    boolean `json:"durable"`
-	AutoDelete boolean `json:"auto_delete"`
-	Internal   boolean `json:"internal"`
-	Arguments  table   `json:"arguments"`
+	Type       string   `json:"type"`
+	Durable    *boolean `json:"durable"`
+	AutoDelete boolean  `json:"auto_delete"`
+	Internal   boolean  `json:"internal"`
+	Arguments  table    `json:"arguments"`
 }
 
 func (d *exchangeDefinition) kind() string {
@@ -128,6 +128,6 @@ func (d *exchangeDefinition) supported() error {
 func (d *exchangeDefinition) declare(v *vhost.VHost) (isNew bool, err error) {
 	return v.DeclareExchange(vhost.ExchangeSpec{
 		Name: d.Name, Kind: d.kind(), Args: wire.Table(d.Arguments),
-		Durable: bool(d.Durable), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal),
+		Durable: d.Durable.isTrue(), AutoDelete: bool(d.AutoDelete), Internal: bool(d.Internal),
 	})
 }

@@ -91,7 +91,7 @@ func (d *definitions) addTopology(v *vhost.VHost, label string) {
 		}
 		exported[q.Name] = true
 		d.Queues = append(d.Queues, queueDefinition{
-			address: address{q.Name, label}, Durable: boolean(q.Durable), AutoDelete: boolean(q.AutoDelete),
+			address: address{q.Name, label}, Durable: new(boolean(q.Durable)), AutoDelete: boolean(q.AutoDelete),
 			Arguments: table(queueArguments(&q)),
 		})
 	}
@@ -101,7 +101,7 @@ func (d *definitions) addTopology(v *vhost.VHost, label string) {
 		}
 		d.Exchanges = append(d.Exchanges, exchangeDefinition{
 			address: address{x.Name, label}, Type: x.Kind, Arguments: table(x.Args),
-			Durable: boolean(x.Durable), AutoDelete: boolean(x.AutoDelete), Internal: boolean(x.Internal),
+			Durable: new(boolean(x.Durable)), AutoDelete: boolean(x.AutoDelete), Internal: boolean(x.Internal),
 		})
 	}
 	for _, b := range v.Bindings() {

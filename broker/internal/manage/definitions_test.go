@@ -103,7 +103,7 @@ func TestAnImportNamesAllThatIsUnsupportedAndChangesNothing(t *testing.T) {
 		"parameters": [{"vhost": "/", "component": "shovel", "name": "spade", "value": {}}],
 		"policies": [{"vhost": "/", "name": "fed", "pattern": "", "definition": {"federation-upstream-set": "all"}}],
 		"queues": [{"vhost": "/", "name": "fine"}, {"vhost": "/", "name": "log", "arguments": {"x-queue-type": "stream"}},
-			{"vhost": "/", "name": "untyped", "arguments": {"x-message-ttl": "soon"}}, {"vhost": "/", "name": "fleeting", "type": "quorum"}],
+			{"vhost": "/", "name": "untyped", "arguments": {"x-message-ttl": "soon"}}, {"vhost": "/", "name": "fleeting", "type": "quorum", "durable": false}],
 		"exchanges": [{"vhost": "/", "name": "later", "type": "x-delayed-message"}],
 		"bindings": [{"vhost": "/", "source": "amq.direct", "destination": "typo", "destination_type": "queue"},
 			{"vhost": "/", "source": "amq.direct", "destination": "fine", "routing_key": "`+strings.Repeat("k", 256)+`"}]
@@ -146,6 +146,20 @@ func TestAnImportReplacesAPolicyThatDiffers(t *testing.T) {
 	a := start(t, broker.Config{})
 	a.must("POST /definitions "+shop(t), "POST /definitions "+strings.Replace(shop(t), `"max-length": 50`, `"max-length": 51`, 1))
 	a.expect("GET /queues/shop/orders", 200, `{"effective_policy_definition":{"max-length":51,"expires":3600000}}`)
+}
+
+// Both defaults are RabbitMQ's.
+func TestDurableIsTheDefaultInAFileAndNotInAPut(t *testing.T) {
+	t.Parallel()
+	a := start(t, broker.Config{})
+	a.must("PUT /queues/%2F/put", "PUT /exchanges/%2F/put", `POST /definitions/%2F {
+		"queues": [{"name": "unsaid"}, {"name": "transient", "durable": false}],
+		"exchanges": [{"name": "unsaid"}, {"name": "transient", "durable": false}]}`)
+	for _, kind := range []string{"queues", "exchanges"} {
+		for name, durable := range map[string]string{"put": "false", "unsaid": "true", "transient": "false"} {
+			a.expect("GET /"+kind+"/%2F/"+name, 200, `{"durable":`+durable+`}`)
+		}
+	}
 }
 
 // manyQueues returns definitions with n durable queues.

@@ -104,6 +104,8 @@ func (b *boolean) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+func (b *boolean) isTrue() bool { return b != nil && bool(*b) }
+
 // integer also reads a number in quotes.
 type integer int64
 

@@ -60,6 +60,7 @@ type Server struct {
 	sampler  *sampler
 
 	largeBody chan struct{} // holds a token while one is in memory
+	readers   chan struct{} // holds a token for each answer with messages in it
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -79,6 +80,7 @@ func New(cfg Config) *Server {
 		nodeName:  "harelane@" + cmp.Or(host, "localhost"),
 		sampler:   newSampler(cfg.Node),
 		largeBody: make(chan struct{}, 1),
+		readers:   make(chan struct{}, maxReaders),
 		stop:      stop,
 	}
 	s.running.Go(func() { s.sampler.run(ctx) })

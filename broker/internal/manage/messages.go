@@ -21,6 +21,9 @@ const (
 	maxGetCount = 10_000
 
 	maxPeekOffset = 10_000
+
+	// maxReaders is how many gets and peeks hold their messages in memory at once.
+	maxReaders = 4
 )
 
 var ackModes = map[string]vhost.Action{
@@ -161,6 +164,11 @@ func getMessages(c *call) (any, error) {
 		return nil, badRequest("truncate cannot be negative")
 	}
 
+	done, err := c.await(c.readers)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	client, err := c.connect()
 	if err != nil {
 		return nil, err
@@ -226,6 +234,11 @@ func peekMessages(c *call) (any, error) {
 	if err := cmp.Or(err, offsetErr, countErr, truncateErr); err != nil {
 		return nil, err
 	}
+	done, err := c.await(c.readers)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	peeked, err := c.vhost.Peek(q.Name, offset, count)
 	if err != nil {
 		return nil, err
@@ -237,7 +250,8 @@ func peekMessages(c *call) (any, error) {
 		o["redelivered"], o["delivery_count"] = p.Redelivered, p.Returns
 		items = append(items, o)
 	}
-	return object{"total": max(q.Ready, len(peeked)), "items": items}, nil
+	_ = writeJSON(c.w, http.StatusOK, object{"total": max(q.Ready, len(peeked)), "items": items}) // within the turn
+	return nil, nil
 }
 
 type moveRequest struct {

@@ -146,12 +146,15 @@ func samePolicy(a, b vhost.Policy) bool {
 
 // planTopology passes over what a broker made by itself, or named for a client that is gone.
 func (m *importer) planTopology(d *definitions) {
+	durable := new(boolean(true)) // RabbitMQ's default in a file, though not in a PUT
 	for i, x := range d.Exchanges {
+		d.Exchanges[i].Durable = cmp.Or(x.Durable, durable)
 		if x.Name != "" && !isReserved(x.Name) {
 			m.planDeclaration("exchange", &d.Exchanges[i])
 		}
 	}
 	for i, q := range d.Queues {
+		d.Queues[i].Durable = cmp.Or(q.Durable, durable)
 		if !isReserved(q.Name) {
 			m.planDeclaration("queue", &d.Queues[i])
 		}
