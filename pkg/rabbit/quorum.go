@@ -86,8 +86,6 @@ func (c *connection) saveQueues() {
 // checkLeader returns a leaderlessError if a queue that looks empty does not
 // answer a get; a passive declare cannot tell the two apart. Deleting the queue
 // is no cure to apply unasked: in a cluster its messages may be on other nodes.
-//
-// RabbitMQ ends the connection of a get that times out, so this uses its own.
 func (c *connection) checkLeader(queue string) error {
 	if !c.isRabbitMQ() {
 		return nil
@@ -99,9 +97,23 @@ func (c *connection) checkLeader(queue string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), electionTimeout)
 	defer cancel()
+	for pause := 50 * time.Millisecond; ; pause *= 2 {
+		if answered, err := c.answersGet(ctx, queue); answered || err != nil {
+			return err
+		}
+		select { // A get also fails while another client is creating the queue, and during an election.
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return leaderlessError{queue}
+		}
+	}
+}
+
+// answersGet uses a connection of its own, since RabbitMQ ends that of a get which fails.
+func (c *connection) answersGet(ctx context.Context, queue string) (bool, error) {
 	aside, err := c.dialer.dialNode(ctx, c.addr)
 	if err != nil {
-		return nil // A limit on connections says nothing of the queue.
+		return ctx.Err() == nil, nil // A limit on connections says nothing of the queue.
 	}
 	defer aside.close()
 	err = await(ctx, func() error {
@@ -112,9 +124,9 @@ func (c *connection) checkLeader(queue string) error {
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), replyCode(err) == amqp.InternalError:
-		return leaderlessError{queue}
+		return false, nil
 	case replyCode(err) != 0: // A refusal is an answer too.
-		return nil
+		return true, nil
 	}
-	return err
+	return err == nil, err
 }

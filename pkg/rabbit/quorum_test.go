@@ -72,3 +72,23 @@ func TestNoMessageIsSentTowardsAStepWithoutALeader(t *testing.T) {
 	mustPublish(t, pool, delayed("accepted", 2*time.Second))
 	expectLeft(t, openReceiver(t, cfg), "accepted")
 }
+
+func TestAStepThatIsStillStartingIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	server := rabbitmq.Start(t, rabbitmq.Options{})
+	const step = "harelane.delay.to.tasks"
+	_, err := server.Channel(t).QueueDeclare(step, true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
+	check(t, err)
+	onStep := func(function string) {
+		_, err := server.Ctl("eval", "ok = ra:"+function+"(quorum_queues, {'%2F_"+step+"', node()}).")
+		check(t, err)
+	}
+	pool := openPool(t, rabbit.Config{URL: service.Secret(server.URL()), Heartbeat: wait.Patience}, 1)
+	check(t, pool.Connect(t.Context()))
+
+	onStep("stop_server") // So is a queue that another client has begun to declare.
+	verdict := make(chan error, 1)
+	go func() { verdict <- pool.Publish(t.Context(), new(delayed("early", time.Hour))) }()
+	onStep("restart_server")
+	check(t, wait.Receive(t, "the verdict", verdict))
+}
