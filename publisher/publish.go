@@ -54,8 +54,7 @@ func (g *gateway) publishOne(req *request) *problem {
 	now := time.Now()
 	req.options.apply(p, now)
 
-	size := int64(len(p.Body)) + requestOverhead
-	ahead, admitted := g.backlog.join(size)
+	place, admitted := g.backlog.join(int64(len(p.Body))+requestOverhead, now)
 	if !admitted {
 		return newProblem(http.StatusTooManyRequests,
 			"More is waiting for the broker than it can confirm in time. The message was not stored; send it again shortly.")
@@ -67,11 +66,11 @@ func (g *gateway) publishOne(req *request) *problem {
 	} else {
 		err = g.pool.Publish(ctx, p)
 	}
-	g.backlog.leave(size)
 	if err != nil {
+		g.backlog.fail(place)
 		return publishProblem(err, p)
 	}
-	g.backlog.confirmed(ahead, time.Since(now))
+	g.backlog.confirm(place, time.Now())
 	g.metrics.published.Inc()
 	if call != nil {
 		return g.awaitReply(req, call)
