@@ -8,8 +8,8 @@ x-service: &service
   image: harelane
   pull_policy: never
   restart: unless-stopped
-  # Longer than any SHUTDOWN_TIMEOUT. A service ends by itself, at the latest a minute after that.
-  stop_grace_period: 25h
+  # 35s, or, if you set SHUTDOWN_TIMEOUT, longer than any: Harelane ends by itself, at the latest a minute after that.
+  stop_grace_period: ${SHUTDOWN_TIMEOUT:+25h}35s
   logging:
     driver: local # rotates
   extra_hosts:

@@ -133,7 +133,7 @@ func TestEveryFileOutwaitsTheDrainUsesItsBrokerAndPublishesOnLoopbackOnly(t *tes
 				}
 			}
 		}
-		text := newProject(t, []string{file}, "RABBIT_URL="+url).compose("config", "--format", "json")
+		text := newProject(t, []string{file}, "RABBIT_URL="+url, "SHUTDOWN_TIMEOUT=1 day").compose("config", "--format", "json")
 		if err := json.Unmarshal([]byte(text), &config); err != nil {
 			t.Fatal(err)
 		}
@@ -152,6 +152,21 @@ func TestEveryFileOutwaitsTheDrainUsesItsBrokerAndPublishesOnLoopbackOnly(t *tes
 				}
 			}
 		}
+	}
+}
+
+func TestWorkerThatIgnoresSIGTERMHoldsUpAStopOnlyBriefly(t *testing.T) {
+	var config struct {
+		Services map[string]struct {
+			Grace string `json:"stop_grace_period"`
+		}
+	}
+	if err := json.Unmarshal([]byte(newBundled(t).compose("config", "--format", "json")), &config); err != nil {
+		t.Fatal(err)
+	}
+	const defaultDrain = 25 * time.Second
+	if grace, _ := time.ParseDuration(config.Services["consumer"].Grace); grace <= defaultDrain || grace > time.Minute {
+		t.Errorf("Compose waits %v for a consumer that drains for %v", grace, defaultDrain)
 	}
 }
 

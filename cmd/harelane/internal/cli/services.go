@@ -39,7 +39,7 @@ func serving[Config any](run func(ctx context.Context, cfg Config, log *zap.Logg
 const stopMargin = time.Minute
 
 type stopSettings struct {
-	Drain time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s" max:"24h"` // docker-compose.yml waits 25h
+	Drain time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"25s" max:"24h"` // docker-compose.yml waits 25h if it is set
 }
 
 // enforce gives up on a service that is stuck after ctx has ended, as on a dead disk or
