@@ -101,7 +101,7 @@ func (b *Broker) openAccounts() (err error) {
 }
 
 func (b *Broker) listen() error {
-	secure, err := b.cfg.TLS.Config()
+	secure, err := b.cfg.TLS.Config(b.cfg.Logger)
 	if err != nil {
 		return err
 	}

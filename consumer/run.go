@@ -199,7 +199,7 @@ func (c *consumer) serveHealth(ctx context.Context, background *sync.WaitGroup) 
 	if c.cfg.Addr == "" || strings.EqualFold(c.cfg.Addr, "off") {
 		return nil
 	}
-	secure, err := c.cfg.TLS.Config()
+	secure, err := c.cfg.TLS.Config(c.log)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	log := service.LoggerOrNop(cfg.Logger)
-	secure, err := cfg.TLS.Config()
+	secure, err := cfg.TLS.Config(log)
 	if err != nil {
 		return err
 	}

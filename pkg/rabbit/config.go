@@ -46,6 +46,7 @@ type Endpoint struct {
 	TLS *tls.Config
 
 	fromURL bool
+	caFile  string
 }
 
 // Endpoint checks c and resolves it.
@@ -111,19 +112,25 @@ func (e *Endpoint) readHosts(c Config) error {
 	return nil
 }
 
-func (e *Endpoint) trust(caFile string) error {
-	pem, err := os.ReadFile(caFile)
-	if err != nil {
-		return fmt.Errorf("RABBIT_CA_FILE is %q; expected a readable file: %w", caFile, err)
-	}
+func (e *Endpoint) trust(caFile string) (err error) {
 	if e.TLS == nil {
 		e.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	e.TLS.RootCAs = x509.NewCertPool()
-	if !e.TLS.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
-		return service.BadSetting("RABBIT_CA_FILE", caFile, "a file of PEM certificates")
+	e.caFile = caFile
+	e.TLS.RootCAs, err = readRoots(caFile)
+	return err
+}
+
+func readRoots(caFile string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("RABBIT_CA_FILE is %q; expected a readable file: %w", caFile, err)
 	}
-	return nil
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
+		return nil, service.BadSetting("RABBIT_CA_FILE", caFile, "a file of PEM certificates")
+	}
+	return roots, nil
 }
 
 // setting returns the setting that a user has to change: names, unless a URL stands for them.

@@ -100,6 +100,11 @@ func (d *dialer) secure(ctx context.Context, stream net.Conn, addr string) (net.
 	if config.ServerName == "" {
 		config.ServerName, _, _ = net.SplitHostPort(addr)
 	}
+	if d.endpoint.caFile != "" { // It may have been renewed. While it is unreadable, the first one stands.
+		if roots, err := readRoots(d.endpoint.caFile); err == nil {
+			config.RootCAs = roots
+		}
+	}
 	client := tls.Client(stream, config)
 	err := client.HandshakeContext(ctx)
 	if err == nil {

@@ -7,8 +7,10 @@ import (
 	"io"
 	"log"
 	"net"
+	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -112,17 +114,22 @@ func TestCreatingAQueueIsLoggedSinceItsNameMayBeMistyped(t *testing.T) {
 	}
 }
 
-func TestTLSWithAPrivateCA(t *testing.T) {
+func TestTLSWithAPrivateCAThatIsRenewed(t *testing.T) {
 	t.Parallel()
 	broker, certificate := testbed.NewBroker(t), loopback.NewCertificate(t)
-	front, err := tls.Listen("tcp", "127.0.0.1:0", certificate.ServerConfig())
+	wire := proxy.Start(t, broker.AMQPAddr)
+	var served atomic.Pointer[tls.Config]
+	served.Store(certificate.ServerConfig())
+	front, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return served.Load(), nil },
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer front.Close()
 	go func() {
 		for client, err := front.Accept(); err == nil; client, err = front.Accept() {
-			if server, err := net.Dial("tcp", broker.AMQPAddr); err == nil {
+			if server, err := net.Dial("tcp", wire.Addr()); err == nil {
 				go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
 				go func() { _, _ = io.Copy(client, server); _ = client.Close() }()
 			}
@@ -135,7 +142,15 @@ func TestTLSWithAPrivateCA(t *testing.T) {
 		t.Errorf("without the CA: %v", err)
 	}
 	cfg.CAFile = certificate.CAFile
-	mustPublish(t, openPool(t, cfg, 1), rabbit.Publishing{RoutingKey: "tasks", Message: message.Message{Body: make([]byte, 1<<20)}})
+	pool := openPool(t, cfg, 1)
+	mustPublish(t, pool, rabbit.Publishing{RoutingKey: "tasks", Message: message.Message{Body: make([]byte, 1<<20)}})
+
+	renewed := loopback.NewCertificate(t)
+	served.Store(renewed.ServerConfig())
+	check(t, os.Rename(renewed.CAFile, cfg.CAFile))
+	wire.Cut()
+	wait.Until(t, "the cut to be noticed", func() bool { return pool.Stats().ConnectionsLost > 0 })
+	mustPublish(t, pool, rabbit.Publishing{RoutingKey: "tasks"})
 }
 
 func TestEachMessageOfABatchGetsItsOwnVerdict(t *testing.T) {

@@ -10,31 +10,6 @@ import (
 	"syscall"
 )
 
-// TLS holds the certificate with which a process serves its listeners.
-type TLS struct {
-	CertFile string `env:"TLS_CERT_FILE"`
-	KeyFile  string `env:"TLS_KEY_FILE"`
-}
-
-// Enabled reports whether a certificate is configured.
-func (t TLS) Enabled() bool { return t.CertFile != "" || t.KeyFile != "" }
-
-// Config loads the certificate. It returns nil if TLS is not enabled.
-func (t TLS) Config() (*tls.Config, error) {
-	if !t.Enabled() {
-		return nil, nil
-	}
-	if t.CertFile == "" || t.KeyFile == "" {
-		return nil, errors.New("only one of TLS_CERT_FILE and TLS_KEY_FILE is set; set both, or neither")
-	}
-	certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("TLS_CERT_FILE is %q and TLS_KEY_FILE is %q; expected a PEM certificate and its key: %w",
-			t.CertFile, t.KeyFile, err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
-}
-
 // Listen opens a TCP listener on addr, with TLS unless secure is nil. A bare
 // port means that port on 127.0.0.1. Errors name setting as the one to change.
 func Listen(setting, addr string, secure *tls.Config) (net.Listener, error) {

@@ -70,8 +70,12 @@ func runPair(ctx context.Context, running *broker.Broker, cfg Config, command []
 // wayTo points settings at this process's broker, wherever RABBIT_HOST and RABBIT_URL point.
 func wayTo(listen string, settings rabbit.Config, secure service.TLS) (rabbit.Config, error) {
 	settings.Hosts, settings.URL, settings.CAFile = []string{service.Dialable(listen)}, "", ""
-	served, err := secure.Config()
+	served, err := secure.Config(nil)
 	if served == nil {
+		return settings, err
+	}
+	certificate, err := served.GetCertificate(nil)
+	if err != nil {
 		return settings, err
 	}
 
@@ -82,7 +86,7 @@ func wayTo(listen string, settings rabbit.Config, secure service.TLS) (rabbit.Co
 		Host:   settings.Hosts[0],
 		Path:   "/" + settings.Vhost,
 	}
-	if leaf := served.Certificates[0].Leaf; len(leaf.DNSNames) > 0 {
+	if leaf := certificate.Leaf; len(leaf.DNSNames) > 0 {
 		address.RawQuery = "server_name_indication=" + strings.Replace(leaf.DNSNames[0], "*", "any", 1)
 	} else if len(leaf.IPAddresses) > 0 {
 		address.RawQuery = "server_name_indication=" + leaf.IPAddresses[0].String()
