@@ -104,7 +104,7 @@ func TestCreatingAQueueIsLoggedSinceItsNameMayBeMistyped(t *testing.T) {
 	broker := testbed.NewBroker(t)
 	for _, want := range []int{1, 0} {
 		core, logs := observer.New(zap.InfoLevel)
-		pool, err := rabbit.NewPool(through(broker, broker.AMQPAddr), rabbit.PoolOptions{Queues: []string{"odrers"}, Logger: zap.New(core)})
+		pool, err := rabbit.NewPool(through(broker, broker.AMQPAddr), rabbit.PoolOptions{Size: 4, Queues: []string{"odrers"}, Logger: zap.New(core)})
 		check(t, err)
 		check(t, pool.Connect(t.Context()))
 		check(t, pool.Close())

@@ -3,13 +3,13 @@ package rabbit
 import (
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"go.uber.org/zap"
 
 	"github.com/harelane/harelane/pkg/message"
-	"github.com/harelane/harelane/pkg/service"
 )
 
 const (
@@ -56,11 +56,23 @@ func (c *connection) declareMissing(name string) error {
 	if err := c.declareMissing(dead); err != nil {
 		return err
 	}
-	service.LoggerOrNop(c.log).Info("creating a queue that the broker does not have; if it should, check QUEUE and RABBIT_VHOST",
-		zap.String("queue", name))
+	c.logCreation(name)
 	arguments := forwardingArguments("")
 	arguments["x-dead-letter-routing-key"] = dead
 	return c.declareQueue(name, arguments)
+}
+
+// loggedCreations keeps the connections of a process, which all find a queue missing at once, to one line.
+var loggedCreations sync.Map
+
+func (c *connection) logCreation(queue string) {
+	if c.log == nil {
+		return
+	}
+	key := [...]string{c.dialer.endpoint.Addrs[0], c.dialer.endpoint.Vhost, queue}
+	if _, logged := loggedCreations.LoadOrStore(key, true); !logged {
+		c.log.Info("creating a queue that the broker does not have; if it should, check QUEUE and RABBIT_VHOST", zap.String("queue", queue))
+	}
 }
 
 // inspectQueue asks again after zeros that came so late that they may mean "I don't know".
