@@ -38,13 +38,6 @@ type Config struct {
 	Logger  *zap.Logger `env:"-"`
 }
 
-// LoadConfig reads the settings from the environment.
-func LoadConfig() (Config, error) {
-	var cfg Config
-	err := service.Load(&cfg)
-	return cfg, err
-}
-
 // amqpAddr also returns the setting to blame if the address cannot be used.
 func (c Config) amqpAddr() (setting, addr string) {
 	if host, port, err := net.SplitHostPort(c.AMQPAddr); err == nil && port == "" {

@@ -39,15 +39,6 @@ type Config struct {
 	Logger *zap.Logger `env:"-"`
 }
 
-// LoadConfig reads the settings from the environment.
-func LoadConfig() (Config, error) {
-	var cfg Config
-	if err := service.Load(&cfg); err != nil {
-		return cfg, err
-	}
-	return cfg, cfg.check()
-}
-
 func (c *Config) check() error {
 	problems := []error{rabbit.CheckQueues(c.Queues)}
 	for _, key := range c.APIKeys {
