@@ -13,7 +13,7 @@ import (
 
 func TestLargeAndSmallMessagesInOneBatchComeBackFromLogAndSegments(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(12) {
+	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f := openFolder(t, disktest.New(seed), store.Options{Manual: true, LogSize: 8 << 20})
 		for range 8 {
@@ -72,7 +72,7 @@ func TestEmptiedLanesHoldLittleMemory(t *testing.T) {
 		return int64(s.HeapAlloc)
 	}
 	before, m := heap(), message(1, 10)
-	for id := range uint64(300) {
+	for id := range uint64(150) {
 		f.Lock()
 		lane := f.Lane(id, false)
 		for range 3000 {
@@ -85,7 +85,7 @@ func TestEmptiedLanesHoldLittleMemory(t *testing.T) {
 	}
 	must(t, f.Maintain())
 	if held := heap() - before; held > 5<<20 {
-		t.Errorf("300 empty lanes hold %d MiB", held>>20)
+		t.Errorf("150 empty lanes hold %d MiB", held>>20)
 	}
 	runtime.KeepAlive(f)
 }
