@@ -19,7 +19,7 @@ func upCommand(version string) *cobra.Command {
 BROKER_DATA_DIR. Without a command or WEBHOOK_URL the consumer only prints.`,
 		Example: `  harelane up
   harelane up -- ./send-receipt.sh`,
-		RunE: serving(func(ctx context.Context, cfg stack.Config, log *zap.Logger, command []string) error {
+		RunE: serving(brokerGrowth, func(ctx context.Context, cfg stack.Config, log *zap.Logger, command []string) error {
 			cfg.Broker.Version = version
 			return stack.Run(ctx, cfg, log, command)
 		}),
@@ -36,7 +36,7 @@ metrics. RABBIT_USER and RABBIT_PASSWORD are its administrator.`,
   BROKER_DATA_DIR=/var/lib/harelane RABBIT_USER=admin RABBIT_PASSWORD_FILE=password harelane broker`,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: serving(func(ctx context.Context, cfg broker.Config, log *zap.Logger, _ []string) error {
+		RunE: serving(brokerGrowth, func(ctx context.Context, cfg broker.Config, log *zap.Logger, _ []string) error {
 			cfg.Logger, cfg.Version = log, version
 			running, err := broker.Start(cfg)
 			if err != nil {

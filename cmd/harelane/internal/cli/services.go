@@ -15,7 +15,7 @@ import (
 )
 
 // serving makes a command's body of a service, whose Config comes from the environment.
-func serving[Config any](run func(ctx context.Context, cfg Config, log *zap.Logger, args []string) error) runFunc {
+func serving[Config any](heapGrowth int64, run func(ctx context.Context, cfg Config, log *zap.Logger, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		var cfg Config
 		log, err := service.LoadLogger()
@@ -29,7 +29,7 @@ func serving[Config any](run func(ctx context.Context, cfg Config, log *zap.Logg
 		if err := checkEnvFile(service.Names(&cfg), len(args) > 0, log); err != nil {
 			return err
 		}
-		defer tuneGC(log)()
+		defer tuneGC(log, heapGrowth)()
 		go paceCores(cmd.Context())
 		return stop.enforce(cmd.Context(), func() error { return run(cmd.Context(), cfg, log, args) })
 	}
@@ -88,7 +88,7 @@ them on disk. It waits for the broker, and reconnects by itself.`,
   PUBLISHER_ADDR=:8080 API_KEYS_FILE=/run/secrets/keys QUEUE=orders harelane publisher`,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: serving(func(ctx context.Context, cfg publisher.Config, log *zap.Logger, _ []string) error {
+		RunE: serving(usualGrowth, func(ctx context.Context, cfg publisher.Config, log *zap.Logger, _ []string) error {
 			cfg.Logger = log
 			return publisher.Run(ctx, cfg)
 		}),
@@ -104,7 +104,7 @@ them. A command gets the body on standard input. Exit status 0 is success, 65
 makes a dead letter at once, and any other is retried after RETRY_DELAYS.`,
 		Example: `  harelane consumer -- ./send-receipt.sh
   WEBHOOK_URL=http://localhost:3000/jobs WORKERS=32 harelane consumer`,
-		RunE: serving(func(ctx context.Context, cfg consumer.Config, log *zap.Logger, command []string) error {
+		RunE: serving(usualGrowth, func(ctx context.Context, cfg consumer.Config, log *zap.Logger, command []string) error {
 			cfg.Logger = log
 			return consumer.RunBuiltin(ctx, cfg, command)
 		}),
