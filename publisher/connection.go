@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+
+	"github.com/harelane/harelane/pkg/tcp"
 )
 
 // freeHeaderBytes of a request's header are part of connectionCost.
@@ -23,16 +25,16 @@ type meteredListener struct {
 
 func (l meteredListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		return &meteredConn{TCPConn: tcp, budget: l.budget}, nil
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	return &meteredConn{Conn: tcp.Wrap(conn), budget: l.budget}, nil
 }
 
 // A meteredConn needs no lock: net/http reads in the background only while a
 // request is active, and then Read changes nothing.
 type meteredConn struct {
-	*net.TCPConn
+	*tcp.Conn
 	budget      *budget
 	active      bool // the header has been read
 	headerBytes int64
@@ -60,9 +62,9 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 		return 0, nil
 	}
 	if c.active {
-		return c.TCPConn.Read(p)
+		return c.Conn.Read(p)
 	}
-	n, err := c.TCPConn.Read(p)
+	n, err := c.Conn.Read(p)
 	before := c.charged()
 	c.headerBytes += int64(n)
 	if more := c.charged() - before; more > 0 && c.budget.headerBytes.Add(more) > c.budget.bytes/4 {

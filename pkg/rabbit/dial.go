@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/harelane/harelane/pkg/service"
+	"github.com/harelane/harelane/pkg/tcp"
 )
 
 const (
@@ -64,6 +65,7 @@ func (d *dialer) dialNode(ctx context.Context, addr string) (*connection, error)
 	if err != nil {
 		return nil, d.explainUnreachable(addr, err)
 	}
+	stream = tcp.Wrap(stream)
 	if d.endpoint.TLS != nil {
 		if stream, err = d.secure(ctx, stream, addr); err != nil {
 			return nil, err

@@ -104,8 +104,7 @@ func (s *socket) flush() {
 }
 
 func (s *socket) send() {
-	var burst, scratch [][]byte
-	var unsent net.Buffers
+	var burst [][]byte
 	for {
 		select {
 		case <-s.wake:
@@ -117,13 +116,11 @@ func (s *socket) send() {
 		burst, s.pending = s.pending, burst[:0]
 		s.mu.Unlock()
 
-		scratch = append(scratch[:0], burst...) // WriteTo consumes its slices.
-		unsent = scratch
-		if _, err := unsent.WriteTo(s.conn); err != nil {
-			s.abort(err)
-			return
-		}
 		for _, chunk := range burst {
+			if _, err := s.conn.Write(chunk); err != nil {
+				s.abort(err)
+				return
+			}
 			chunks.Put((*[chunkSize]byte)(chunk[:chunkSize]))
 		}
 		clear(burst)
