@@ -2,6 +2,7 @@ package store
 
 import (
 	"hash/crc32"
+	"runtime"
 	"slices"
 
 	"github.com/harelane/harelane/broker/internal/disk"
@@ -126,11 +127,14 @@ func (w *logWriter) grow(end int64) error {
 }
 
 func (w *logWriter) sync(b *batch) error {
-	i := w.place.file()
+	i, next := w.place.file(), w.place.after(b.size())
+	// Sync holds on to its core for a while. So the disk begins first, and deliveries go out as it works.
+	w.files[i].StartSync(w.place.offset, next.offset-w.place.offset)
+	runtime.Gosched()
 	if err := w.files[i].Sync(); err != nil {
 		return err
 	}
-	w.place, w.begun = w.place.after(b.size()), false
+	w.place, w.begun = next, false
 	w.sizes[i] = max(w.sizes[i], w.place.offset)
 	return nil
 }
