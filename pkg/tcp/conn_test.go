@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -96,20 +97,26 @@ func TestAnInterruptedWriteCountsWhatItSent(t *testing.T) {
 }
 
 func TestErrorsAreThoseOfAnOrdinaryConnection(t *testing.T) {
-	for want, disturb := range map[error]func(near, far *tcp.Conn){
-		os.ErrDeadlineExceeded: func(near, _ *tcp.Conn) { _ = near.SetDeadline(time.Now()) },
-		net.ErrClosed:          func(near, _ *tcp.Conn) { _ = near.Close() },
-		syscall.ECONNRESET:     func(_, far *tcp.Conn) { _, _ = far.SetLinger(0), far.Close() },
+	for _, c := range []struct {
+		disturb     func(near, far *tcp.Conn)
+		read, write error
+	}{
+		{func(near, _ *tcp.Conn) { _ = near.SetDeadline(time.Now()) }, os.ErrDeadlineExceeded, os.ErrDeadlineExceeded},
+		{func(near, _ *tcp.Conn) { _ = near.Close() }, net.ErrClosed, net.ErrClosed},
+		{
+			func(_, far *tcp.Conn) { _, _ = far.SetLinger(0), far.Close() },
+			os.NewSyscallError("read", syscall.ECONNRESET), os.NewSyscallError("write", syscall.EPIPE),
+		},
 	} {
 		near, far := connect(t)
-		go disturb(near, far)
-		n, err := near.Read(make([]byte, 1))
-		failure, ok := errors.AsType[*net.OpError](err)
-		if n != 0 || !ok || failure.Op != "read" || !errors.Is(err, want) || failure.Timeout() != errors.Is(want, os.ErrDeadlineExceeded) {
-			t.Errorf("%v: a read gave %d, %v", want, n, err)
+		check := func(op string, call func([]byte) (int, error), cause error) {
+			want := &net.OpError{Op: op, Net: "tcp", Source: near.LocalAddr(), Addr: near.RemoteAddr(), Err: cause}
+			if n, err := call(make([]byte, 1)); n != 0 || !reflect.DeepEqual(err, want) {
+				t.Errorf("got %d, %v; want %v", n, err, want)
+			}
 		}
-		if n, err := near.Write([]byte("x")); n != 0 || err == nil || !strings.HasPrefix(err.Error(), "write tcp ") {
-			t.Errorf("%v: a write gave %d, %v", want, n, err)
-		}
+		go c.disturb(near, far)
+		check("read", near.Read, c.read)
+		check("write", near.Write, c.write)
 	}
 }
