@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -76,9 +77,7 @@ func (w *webhook) headersFor(m *Message) http.Header {
 	// With this key, which is not sent, net/http tries again on a new connection
 	// when the target has just closed an idle one.
 	headers["Idempotency-Key"] = nil
-	for name, fixed := range w.fixed {
-		headers[name] = fixed
-	}
+	maps.Copy(headers, w.fixed)
 	set("Harelane-Attempt", strconv.Itoa(m.Attempt))
 	set("Harelane-Queue", m.Queue)
 	setIfAny("Harelane-Received-At", receivedAtText(m))

@@ -137,7 +137,7 @@ func (g *gateway) publishItems(req *request, items iter.Seq2[batch.Item, error],
 		return busy()
 	}
 	sent := 0
-	for item := range items {
+	for item := range items { //nolint:errcheck // countItems met no error in them.
 		bodies = append(bodies, item.Body)
 		if len(bodies) < cap(bodies) && sent+len(bodies) < count {
 			continue

@@ -13,12 +13,12 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/gorillamux"
-	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/harelane/harelane/internal/testbed"
@@ -244,7 +244,7 @@ func consume(t *testing.T, channel *amqp.Channel, queue string) <-chan amqp.Deli
 // drain takes all that the queue holds: everything ahead of a marker that it adds.
 func drain(t *testing.T, channel *amqp.Channel, queue string) []amqp.Delivery {
 	t.Helper()
-	marker := "end of the queue " + uuid.NewString()
+	marker := "end of the queue " + uuid.New().String()
 	check(t, channel.Publish("", queue, false, false, amqp.Publishing{Type: marker, Priority: 1}))
 	deliveries, err := channel.Consume(queue, marker, true, false, false, false, nil)
 	check(t, err)

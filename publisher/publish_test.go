@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/harelane/harelane/internal/testbed"
@@ -38,7 +38,7 @@ func TestBodyArrivesByteForByte(t *testing.T) {
 		if string(d.Body) != sent[i/2] || d.MessageId != ids[i] || d.DeliveryMode != amqp.Persistent {
 			t.Errorf("message %d: id %s, mode %d, body %.20q", i, d.MessageId, d.DeliveryMode, d.Body)
 		}
-		if uuid.MustParse(d.MessageId).Version() != 7 || time.Since(d.Timestamp) > time.Hour {
+		if uuid.MustParse(d.MessageId)[6]>>4 != 7 || time.Since(d.Timestamp) > time.Hour {
 			t.Errorf("message %d: id %s, received at %s", i, d.MessageId, d.Timestamp)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 func TestScriptWorkerExampleRunsInItsOwnImage(t *testing.T) {
 	// The builder's image has a shell, and is here already.
-	p := newProject(t, []string{"docker-compose.yml", "examples/script-worker/compose.yml"}, "WORKER_BASE=golang:1.26-alpine")
+	p := newProject(t, []string{"docker-compose.yml", "examples/script-worker/compose.yml"}, "WORKER_BASE=golang:1.27-alpine")
 	building.Do(func() { p.compose("build", "broker") })
 	p.up()
 	for body, want := range map[string]string{"one two three": "200 OK: 3 words", " ": "502 Bad Gateway: "} {

@@ -32,7 +32,7 @@ type stack struct {
 func startStack(t *testing.T) *stack {
 	t.Helper()
 	s := &stack{
-		Endpoint:  rabbitmq.Endpoint{AMQPAddr: loopback.Addr(), HTTPAddr: loopback.Addr(), User: "guest", Password: "guest", VHost: "/"},
+		AMQPAddr: loopback.Addr(), HTTPAddr: loopback.Addr(), User: "guest", Password: "guest", VHost: "/",
 		publisher: loopback.Addr(),
 	}
 	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

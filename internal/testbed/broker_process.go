@@ -38,11 +38,11 @@ func StartBrokerProcess(t testing.TB, options ProcessOptions) *BrokerProcess {
 	if OnRabbitMQ() {
 		return startRabbitProcess(t, options)
 	}
-	b := &BrokerProcess{Broker: Broker{
+	b := &BrokerProcess{
 		Endpoint:    rabbitmq.Guest(loopback.Addr(), loopback.Addr()),
 		MetricsAddr: loopback.Addr(),
 		t:           t,
-	}}
+	}
 	b.Bundled = process.New(t, process.Binary(t), append([]string{
 		"BROKER_DATA_DIR=" + options.Dir,
 		"BROKER_AMQP_ADDR=" + b.AMQPAddr,
@@ -72,7 +72,7 @@ func startRabbitProcess(t testing.TB, options ProcessOptions) *BrokerProcess {
 	}
 	t.Cleanup(server.Close)
 	return &BrokerProcess{
-		Broker: Broker{Endpoint: server.Endpoint, t: t, start: server.Start, stop: server.Stop},
+		Endpoint: server.Endpoint, t: t, start: server.Start, stop: server.Stop,
 		rabbit: server,
 	}
 }

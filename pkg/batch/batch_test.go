@@ -74,9 +74,9 @@ func TestFaultsNameTheirLine(t *testing.T) {
 
 func TestShortFirstLineComesWithoutAFurtherRead(t *testing.T) {
 	further := strings.NewReader("2\n")
-	for item := range batch.Lines(io.MultiReader(strings.NewReader("1\n"), further), 5) {
-		if string(item.Body) != "1" || further.Len() == 0 {
-			t.Errorf("got %q, with %d bytes unread", item.Body, further.Len())
+	for item, err := range batch.Lines(io.MultiReader(strings.NewReader("1\n"), further), 5) {
+		if err != nil || string(item.Body) != "1" || further.Len() == 0 {
+			t.Errorf("got %q, %v, with %d bytes unread", item.Body, err, further.Len())
 		}
 		break
 	}
@@ -121,6 +121,17 @@ func TestArrayGivesItsElementsHoweverItIsIndented(t *testing.T) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestArrayElementsThatStrictParsersRefusePassUnchanged(t *testing.T) {
+	want := []string{`{"a":1,"a":2}`, `"half of a pair: \ud83d"`, `1e999`, `"<\u0041>"`}
+	items, err := batch.SplitArray([]byte("[" + strings.Join(want, " , ") + "]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := collect(items); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %q, %v", got, err)
+	}
 }
 
 func ExampleLines() {

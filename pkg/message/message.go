@@ -8,8 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Message is a body with every AMQP 0-9-1 property.
@@ -43,7 +42,7 @@ const MaxDelay = 30 * 24 * time.Hour
 
 // NewID returns a UUIDv7: unique, and ordered by time.
 func NewID() string {
-	return uuid.Must(uuid.NewV7()).String()
+	return uuid.NewV7().String()
 }
 
 // KeyedID returns the id of the message with this idempotency key and body.

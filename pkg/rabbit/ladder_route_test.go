@@ -9,7 +9,6 @@ import (
 
 	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/wait"
-	"github.com/harelane/harelane/pkg/message"
 	"github.com/harelane/harelane/pkg/rabbit"
 )
 
@@ -21,7 +20,7 @@ func TestMessagesForAKeyThatLeadsNowhereAreKeptAndLetOtherKeysPass(t *testing.T)
 	check(t, pool.Connect(t.Context()))
 	check(t, broker.Channel(t).QueueBind("tasks", "bound", "amq.direct", false, nil))
 	to := func(key string) rabbit.Publishing {
-		return rabbit.Publishing{Message: message.Message{ID: key}, Exchange: "amq.direct", RoutingKey: key, Due: time.Now().Add(250 * time.Millisecond)}
+		return rabbit.Publishing{ID: key, Exchange: "amq.direct", RoutingKey: key, Due: time.Now().Add(250 * time.Millisecond)}
 	}
 	kept := 0
 	wait.Until(t, "more messages to wait than RabbitMQ would pass", func() bool {

@@ -26,7 +26,7 @@ func TestStepsAreNeverShortAndLessThanASecondLong(t *testing.T) {
 
 func TestPrioritiesWaitInQueuesOfTheirOwn(t *testing.T) {
 	for priority, want := range map[uint8]string{0: "harelane.delay.8s", 4: "harelane.delay.8s", 9: "harelane.delay.8s.p9", 200: "harelane.delay.8s.p31"} {
-		hops := hopsFor(&Publishing{Message: message.Message{Priority: priority}, RoutingKey: "tasks"}, 10*time.Second)
+		hops := hopsFor(&Publishing{Priority: priority, RoutingKey: "tasks"}, 10*time.Second)
 		if len(hops) != 3 || hops[0].queue != want || hops[2].queue != "harelane.delay.to.tasks" {
 			t.Errorf("priority %d: %+v", priority, hops)
 		}

@@ -143,7 +143,7 @@ func TestTLSWithAPrivateCAThatIsRenewed(t *testing.T) {
 	}
 	cfg.CAFile = certificate.CAFile
 	pool := openPool(t, cfg, 1)
-	mustPublish(t, pool, rabbit.Publishing{RoutingKey: "tasks", Message: message.Message{Body: make([]byte, 1<<20)}})
+	mustPublish(t, pool, rabbit.Publishing{RoutingKey: "tasks", Body: make([]byte, 1<<20)})
 
 	renewed := loopback.NewCertificate(t)
 	served.Store(renewed.ServerConfig())
@@ -172,7 +172,7 @@ func TestEachMessageOfABatchGetsItsOwnVerdict(t *testing.T) {
 		{rabbit.Publishing{RoutingKey: "nowhere", Optional: true}, nil},
 		{rabbit.Publishing{Exchange: "nowhere"}, rabbit.ErrNoExchange},
 		{rabbit.Publishing{RoutingKey: "tasks", Due: time.Now().AddDate(0, 0, 32)}, rabbit.ErrInvalid},
-		{rabbit.Publishing{RoutingKey: "tasks.dead", Message: message.Message{UserID: "somebody else"}}, nil},
+		{rabbit.Publishing{RoutingKey: "tasks.dead", UserID: "somebody else"}, nil},
 		{with(message.Message{ID: strings.Repeat("i", 256)}), rabbit.ErrInvalid},
 		{with(message.Message{Expiration: "soon"}), rabbit.ErrInvalid},
 		{header("nested", amqp.Table{strings.Repeat("n", 256): 1}), rabbit.ErrInvalid},
@@ -207,7 +207,7 @@ func TestWaitingMessageTellsWhereAndWhenItIsDue(t *testing.T) {
 	broker := testbed.NewBroker(t)
 	due := time.Now().Add(3000 * time.Second).Truncate(time.Millisecond)
 	mustPublish(t, openPool(t, through(broker, broker.AMQPAddr), 1), rabbit.Publishing{
-		Message: message.Message{Expiration: "1", Headers: map[string]any{"tenant": "a"}}, Exchange: "amq.topic", RoutingKey: "a.b", Due: due,
+		Expiration: "1", Headers: map[string]any{"tenant": "a"}, Exchange: "amq.topic", RoutingKey: "a.b", Due: due,
 	})
 	delivery, found, err := broker.Channel(t).Get("harelane.delay.2048s", true)
 	if !found || err != nil {
@@ -229,7 +229,7 @@ func ExamplePool() {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	err = pool.Publish(ctx, &rabbit.Publishing{
-		Message:    message.Message{ID: message.NewID(), Body: []byte("hello")},
+		ID: message.NewID(), Body: []byte("hello"),
 		RoutingKey: "tasks",
 		Due:        time.Now().Add(time.Minute),
 	})

@@ -13,7 +13,6 @@ import (
 
 	"github.com/harelane/harelane/internal/testbed/rabbitmq"
 	"github.com/harelane/harelane/internal/testbed/wait"
-	"github.com/harelane/harelane/pkg/message"
 	"github.com/harelane/harelane/pkg/rabbit"
 	"github.com/harelane/harelane/pkg/service"
 )
@@ -31,14 +30,14 @@ func startRabbitMQ(t *testing.T) (server *rabbitmq.Server, cfg rabbit.Config, cr
 }
 
 func delayed(id string, delay time.Duration) rabbit.Publishing {
-	return rabbit.Publishing{Message: message.Message{ID: id}, RoutingKey: "tasks", Due: time.Now().Add(delay)}
+	return rabbit.Publishing{ID: id, RoutingKey: "tasks", Due: time.Now().Add(delay)}
 }
 
 func TestNewQueuesOutliveAKillOfRabbitMQ(t *testing.T) {
 	t.Parallel()
 	_, cfg, crash := startRabbitMQ(t)
 	pool := openPool(t, cfg, 1)
-	mustPublish(t, pool, rabbit.Publishing{Message: message.Message{ID: "plain"}, RoutingKey: "tasks"})
+	mustPublish(t, pool, rabbit.Publishing{ID: "plain", RoutingKey: "tasks"})
 	crash()
 	mustPublish(t, pool, delayed("delayed", 4*time.Second))
 	crash()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/harelane/harelane/internal/testbed"
 	"github.com/harelane/harelane/internal/testbed/wait"
-	"github.com/harelane/harelane/pkg/message"
 	"github.com/harelane/harelane/pkg/rabbit"
 )
 
@@ -25,7 +24,7 @@ func filled(t *testing.T, n int) *rabbit.Receiver {
 	cfg := through(broker, broker.AMQPAddr)
 	pool := openPool(t, cfg, 1)
 	for i := range n {
-		mustPublish(t, pool, rabbit.Publishing{Message: message.Message{ID: strconv.Itoa(i)}, RoutingKey: "tasks"})
+		mustPublish(t, pool, rabbit.Publishing{ID: strconv.Itoa(i), RoutingKey: "tasks"})
 	}
 	return openReceiver(t, cfg)
 }

@@ -42,7 +42,7 @@ func Serve(ctx context.Context, server *http.Server, listener net.Listener, drai
 	if server.Shutdown(deadline) != nil {
 		_ = server.Close()
 	}
-	<-stopped
+	<-stopped //nolint:errcheck // It is http.ErrServerClosed.
 	return nil
 }
 

@@ -108,7 +108,7 @@ func TestAnImportNamesAllThatIsUnsupportedAndChangesNothing(t *testing.T) {
 		"bindings": [{"vhost": "/", "source": "amq.direct", "destination": "typo", "destination_type": "queue"},
 			{"vhost": "/", "source": "amq.direct", "destination": "fine", "routing_key": "`+strings.Repeat("k", 256)+`"}]
 	}`, 400, "")
-	for _, name := range strings.Fields(`capped bcrypted nowhere shovel spade federation-upstream-set stream
+	for name := range strings.FieldsSeq(`capped bcrypted nowhere shovel spade federation-upstream-set stream
 		x-message-ttl fleeting x-delayed-message typo routing_key`) {
 		if !strings.Contains(got.body, name) {
 			t.Errorf("%s is not named in %s", name, got.body)

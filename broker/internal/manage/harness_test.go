@@ -3,6 +3,7 @@ package manage_test
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -90,9 +91,7 @@ func (a api) send(method, url, body string) answer {
 	r, err := http.NewRequest(method, url, strings.NewReader(body))
 	check(a.t, err)
 	r.Header.Set("Content-Type", "application/json")
-	for name, values := range a.header {
-		r.Header[name] = values
-	}
+	maps.Copy(r.Header, a.header)
 	r.Host = r.Header.Get("Host")
 	if a.User != "" {
 		r.SetBasicAuth(a.User, a.Password)

@@ -125,10 +125,10 @@ func decodeManifest(b []byte) (*manifest, error) {
 }
 
 func decodeLane(d *decoder, segments map[uint64]*segment) savedLane {
-	l := savedLane{laneState: laneState{
+	l := savedLane{
 		id: d.number(), live: liveSet{floor: d.number(), next: d.number()},
 		bytes: int64(d.number()), seen: d.number(), expiring: d.number() == 1,
-	}}
+	}
 	l.live.stragglers, l.returns = decodePairs[uint64](d), decodePairs[uint32](d)
 	for _, word := range l.live.stragglers {
 		l.live.straggling += bits.OnesCount64(word)

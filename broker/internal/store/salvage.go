@@ -211,7 +211,7 @@ func (v *salvager) rebuild(prefix string) error {
 // copyLanes numbers each lane's messages anew, which closes the gaps.
 func (v *salvager) copyLanes(out *segmentWriter, m *manifest) error {
 	for _, w := range v.sortedLanes() {
-		l := savedLane{laneState: laneState{id: w.id, returns: map[uint64]uint32{}}}
+		l := savedLane{id: w.id, returns: map[uint64]uint32{}}
 		_, err := v.each(w, func(seq uint64, message Message) error {
 			if returns := w.returns[seq]; returns > 0 {
 				l.returns[l.live.next] = returns

@@ -96,7 +96,7 @@ func (v *salvager) apply(r *record) bool {
 
 func (v *salvager) lane(id uint64) *wreck {
 	if v.lanes[id] == nil {
-		v.lanes[id] = &wreck{savedLane: savedLane{laneState: laneState{id: id}}, logged: map[uint64]Message{}}
+		v.lanes[id] = &wreck{id: id, logged: map[uint64]Message{}}
 	}
 	return v.lanes[id]
 }

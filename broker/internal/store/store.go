@@ -215,7 +215,7 @@ func (s *Store) Settings() iter.Seq2[string, []byte] { return maps.All(s.setting
 func (s *Store) Lane(id uint64, durable bool) *Lane {
 	l := s.lanes[id]
 	if l == nil {
-		l = &Lane{store: s, durable: durable, laneState: laneState{id: id}}
+		l = &Lane{store: s, durable: durable, id: id}
 		s.lanes[id] = l
 	}
 	return l

@@ -25,7 +25,7 @@ func nameLanes(settings map[string][]byte, lanes []uint64) map[uint64]string {
 		id, priority := lane>>8, uint8(lane)
 		if owners[id] == nil {
 			home := &liveQueue{
-				QueueSpec: QueueSpec{Name: fmt.Sprint("salvaged-", id)}, vhost: &VHost{name: "/"}, id: id,
+				Name: fmt.Sprint("salvaged-", id), vhost: &VHost{name: "/"}, id: id,
 			}
 			owners[id] = home.fields()
 			for taken(owners, id) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/harelane/harelane/internal/testbed/process"
@@ -47,7 +47,7 @@ func VHost(t testing.TB) Endpoint {
 	if err != nil {
 		t.Fatal(err)
 	}
-	endpoint.VHost = "test-" + uuid.NewString()
+	endpoint.VHost = "test-" + uuid.New().String()
 	client := endpoint.Management(t)
 	check := func(response *http.Response, err error) {
 		t.Helper()

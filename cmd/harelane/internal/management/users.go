@@ -73,11 +73,14 @@ func (c *Client) SetTags(name string, tags []string) error {
 		return err
 	}
 	settings := rabbithole.UserSettings{Tags: tags}
-	if account.PasswordHash == "" {
-		return done(c.api.PutUserWithoutPassword(name, settings))
+	switch hash := account.PasswordHash; { //nolint:staticcheck // Only sending the hash back keeps the password.
+	case hash != nil && *hash != "":
+		settings.PasswordHash, settings.HashingAlgorithm = *hash, account.HashingAlgorithm
+		return done(c.api.PutUser(name, settings))
+	case hash == nil && (account.HasPassword == nil || *account.HasPassword): // as from RabbitMQ 4.4
+		return fmt.Errorf("this broker hides password hashes, so new tags could erase the password of %q: use rabbitmqctl set_user_tags", name)
 	}
-	settings.PasswordHash, settings.HashingAlgorithm = account.PasswordHash, account.HashingAlgorithm
-	return done(c.api.PutUser(name, settings))
+	return done(c.api.PutUserWithoutPassword(name, settings))
 }
 
 // DeleteUser removes an account, which ends its connections.
