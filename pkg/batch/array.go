@@ -3,6 +3,7 @@ package batch
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"iter"
 )
@@ -26,35 +27,17 @@ func SplitArray(text []byte) (iter.Seq2[Item, error], error) {
 	if json.Compact(&compact, text) != nil {
 		return nil, checkJSON(text, 1)
 	}
+	array := compact.Bytes()
 	return func(yield func(Item, error) bool) {
-		for rest := compact.Bytes()[1 : compact.Len()-1]; len(rest) > 0; {
-			end := elementEnd(rest)
-			if !yield(Item{Body: rest[:end]}, nil) {
+		// A decoder reads a bytes.Buffer in place. It is as lenient as Compact was, so it meets no error.
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(array), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		_, _ = decoder.ReadToken() // the opening bracket
+		for decoder.PeekKind() != ']' {
+			element, err := decoder.ReadValue()
+			end := int(decoder.InputOffset())
+			if !yield(Item{Body: array[end-len(element) : end]}, err) || err != nil {
 				return
 			}
-			rest = rest[min(end+1, len(rest)):]
 		}
 	}, nil
-}
-
-// elementEnd returns the length of the first of a list of valid JSON values.
-// A json.Decoder would find it too, but copy each value twice.
-func elementEnd(list []byte) int {
-	depth, inString := 0, false
-	for i := 0; i < len(list); i++ {
-		switch c := list[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case inString:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		case c == ',' && depth == 0:
-			return i
-		}
-	}
-	return len(list)
 }
