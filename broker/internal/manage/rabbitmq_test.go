@@ -109,9 +109,11 @@ func clientCalls(a api) []clientCall {
 	message := hole.PublishOptions{RoutingKey: "a.b", Payload: "hi", PayloadEncoding: "string", Properties: map[string]any{"delivery_mode": 2}}
 	limit := hole.PolicyDefinition{"max-length": 9}
 
+	hashed := hole.UserSettings{PasswordHash: "kI3GCqW5JLMJa4iX1lo7X4D6XbYqlLgxIs30+P6tENUV2POR", Tags: []string{"management"}}
 	return []clientCall{
 		{"PutVhost", "", result2(c.PutVhost, v, hole.VhostSettings{Description: "d", Tags: []string{"t"}, DefaultQueueType: "classic"})},
 		{"PutUser", "", result2(c.PutUser, "u", hole.UserSettings{Password: "pw", Tags: []string{"monitoring"}})},
+		{"PutUser with a hash", "", result2(c.PutUser, "h", hashed)},
 		{"PutUserWithoutPassword", "", result2(c.PutUserWithoutPassword, "w", hole.UserSettings{})},
 		{"UpdatePermissionsIn", "", result3(c.UpdatePermissionsIn, v, "u", hole.Permissions{Read: ".*"})},
 		{"UpdateTopicPermissionsIn", "", result3(c.UpdateTopicPermissionsIn, v, "u", hole.TopicPermissions{Exchange: "x", Read: "a"})},
@@ -140,7 +142,8 @@ func clientCalls(a api) []clientCall {
 		{"ListVhosts", "name tracing", result(c.ListVhosts)},
 		{"GetVhost", vhost + " messages messages_ready messages_unacknowledged", result1(c.GetVhost, v)},
 		{"ListUsers", "name tags hashing_algorithm", result(c.ListUsers)},
-		{"GetUser", "", result1(c.GetUser, "w")},
+		{"GetUser", "", result1(c.GetUser, "h")},
+		{"GetUser passwordless", "name tags hashing_algorithm", result1(c.GetUser, "w")}, // RabbitMQ salts an empty password
 		{"GetUser missing", "", result1(c.GetUser, "missing")},
 		{"ListPermissions", "", result(c.ListPermissions)},
 		{"ListPermissionsOf", "", result1(c.ListPermissionsOf, "u")},
@@ -190,6 +193,7 @@ func clientCalls(a api) []clientCall {
 		{"DeleteGlobalParameter", "", result1(c.DeleteGlobalParameter, "g")},
 		{"ClearPermissionsIn", "", result2(c.ClearPermissionsIn, v, "u")},
 		{"DeleteUser", "", result1(c.DeleteUser, "u")},
+		{"DeleteUser with a hash", "", result1(c.DeleteUser, "h")},
 		{"DeleteUser passwordless", "", result1(c.DeleteUser, "w")},
 		{"DeleteVhost", "", result1(c.DeleteVhost, v)},
 	}
