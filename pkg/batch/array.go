@@ -2,7 +2,6 @@ package batch
 
 import (
 	"bytes"
-	"encoding/json"
 	"encoding/json/jsontext"
 	"errors"
 	"iter"
@@ -23,13 +22,12 @@ func SplitArray(text []byte) (iter.Seq2[Item, error], error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
 		return nil, ErrNotArray
 	}
-	var compact bytes.Buffer
-	if json.Compact(&compact, text) != nil {
-		return nil, checkJSON(text, 1)
+	if err := CheckJSON(text, 1); err != nil {
+		return nil, err
 	}
-	array := compact.Bytes()
+	array := compact(text)
 	return func(yield func(Item, error) bool) {
-		// A decoder reads a bytes.Buffer in place. It is as lenient as Compact was, so it meets no error.
+		// A decoder reads a bytes.Buffer in place. It is as lenient as CheckJSON, so it meets no error.
 		decoder := jsontext.NewDecoder(bytes.NewBuffer(array), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		_, _ = decoder.ReadToken() // the opening bracket
 		for decoder.PeekKind() != ']' {
@@ -40,4 +38,25 @@ func SplitArray(text []byte) (iter.Seq2[Item, error], error) {
 			}
 		}
 	}, nil
+}
+
+// compact drops the space between the tokens of valid JSON. json.Compact would
+// allocate six times the text, and the publisher reserves memory for one copy.
+func compact(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	inString, escaped := false, false
+	for _, c := range text {
+		switch {
+		case escaped:
+			escaped = false
+		case c == '\\':
+			escaped = true
+		case c == '"':
+			inString = !inString
+		case c <= ' ' && !inString:
+			continue
+		}
+		out = append(out, c)
+	}
+	return out
 }

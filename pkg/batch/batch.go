@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -90,7 +91,7 @@ func SplitJSONLines(text []byte) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for item, err := range SplitLines(text) {
 			if err == nil {
-				err = checkJSON(item.Body, item.Line)
+				err = CheckJSON(item.Body, item.Line)
 			}
 			if !yield(item, err) || err != nil {
 				return
@@ -135,15 +136,20 @@ func (s *lineSplitter) split(data []byte, atEOF bool) (advance int, line []byte,
 	return min(end+1, len(data)), data[:end], nil
 }
 
-// checkJSON names the line of a fault in text, which starts at firstLine of its file.
-func checkJSON(text []byte, firstLine int) error {
+// CheckJSON names the line of a fault in text, which starts at firstLine of its file.
+func CheckJSON(text []byte, firstLine int) error {
 	if json.Valid(text) {
 		return nil
 	}
 	err := json.Unmarshal(text, new(struct{}))
-	line := firstLine
+	var before []byte
 	if fault, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line += bytes.Count(text[:max(fault.Offset-1, 0)], []byte("\n"))
+		before = text[:max(fault.Offset-1, 0)]
 	}
-	return fmt.Errorf("line %d is not valid JSON: %w", line, err)
+	// This error quotes what follows the backslash, which may be a password or the next line.
+	if strings.HasPrefix(err.Error(), "invalid escape sequence") {
+		before, _, _ = bytes.CutLast(before, []byte(`\`))
+		err = errors.New(`a backslash starts no valid escape, and by itself is written \\`)
+	}
+	return fmt.Errorf("line %d is not valid JSON: %w", firstLine+bytes.Count(before, []byte("\n")), err)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -72,6 +73,15 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	}
 }
 
+func TestABadEscapeIsPlacedButNotQuoted(t *testing.T) {
+	for _, value := range []string{`"\u"`, `"\uSECRET"`, `"\SECRET"`, `"\ud83d\uSECRET"`} {
+		err := batch.CheckJSON([]byte("[\n"+value+",\n\n\nSECRET]"), 1)
+		if err == nil || !strings.HasPrefix(err.Error(), "line 2 is not valid JSON: a backslash") {
+			t.Errorf("%s: got %v", value, err)
+		}
+	}
+}
+
 func TestShortFirstLineComesWithoutAFurtherRead(t *testing.T) {
 	further := strings.NewReader("2\n")
 	for item, err := range batch.Lines(io.MultiReader(strings.NewReader("1\n"), further), 5) {
@@ -131,6 +141,30 @@ func TestArrayElementsThatStrictParsersRefusePassUnchanged(t *testing.T) {
 	}
 	if got, err := collect(items); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %q, %v", got, err)
+	}
+}
+
+func TestAnArrayTakesNoMoreThanOneCopy(t *testing.T) {
+	const size = 4 << 20
+	for name, element := range map[string]string{"small": `{"n": 1, "to": "a b"}`, "huge": `"` + strings.Repeat("x", size) + `"`} {
+		count := size/len(element) + 1
+		array := []byte("[" + strings.Repeat(element+",", count-1) + element + "]")
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		items, err := batch.SplitArray(array)
+		if err != nil {
+			t.Fatal(err)
+		}
+		found := 0
+		for _, err := range items {
+			if err == nil {
+				found++
+			}
+		}
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; found != count || allocated > uint64(len(array))*5/4 {
+			t.Errorf("%s: %d of %d elements, and %d bytes allocated for %d", name, found, count, allocated, len(array))
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/harelane/harelane/broker/internal/wire"
+	"github.com/harelane/harelane/pkg/batch"
 	"github.com/harelane/harelane/pkg/service"
 )
 
@@ -44,8 +45,8 @@ func readJSON(r io.Reader, into any) error {
 		return nil
 	}
 	err = json.Unmarshal(data, into)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return badRequest("not valid JSON at line %d: %v", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return badRequest("%v", batch.CheckJSON(data, 1))
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if mismatch.Field == "" {

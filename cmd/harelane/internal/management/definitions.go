@@ -35,12 +35,11 @@ func ReadDefinitions(r io.Reader) (Definitions, error) {
 		return nil, fmt.Errorf("larger than %s; import it in parts", humanize.IBytes(maxDefinitions))
 	}
 
-	var raw json.RawMessage
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &raw)); ok {
-		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), syntax)
+	if err := batch.CheckJSON(data, 1); err != nil {
+		return nil, err
 	}
 	var definitions Definitions
-	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&definitions); err != nil || definitions == nil {
 		return nil, errors.New("expected a JSON object, as `harelane definitions export` writes")
