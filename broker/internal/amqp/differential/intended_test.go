@@ -93,10 +93,27 @@ func (s *script) diverged(ours, theirs observations) bool {
 		if a.cancelledHolding && a.limited && len(theirs[deliveries]) > len(ours[deliveries]) {
 			return true
 		}
+		// A requeue frees a channel's shared prefetch at once, so its consumer is not passed over for that message.
+		if a.sharing && s.requeuedElsewhere(who, ours[deliveries], theirs) {
+			return true
+		}
 	}
 	for key, items := range theirs {
 		for i, item := range items {
 			if i < len(ours[key]) && body(ours[key][i]) != body(item) && s.maySwap(ours[key][i], item) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// requeuedElsewhere reports whether RabbitMQ gave another actor a message that came back to who here.
+func (s *script) requeuedElsewhere(who int, ours []string, theirs observations) bool {
+	for other := range s.side.actors {
+		for _, item := range theirs[stream(other, "deliveries")] {
+			same := func(mine string) bool { return body(mine) == body(item) && strings.Contains(mine, "Redelivered=true") }
+			if other != who && slices.ContainsFunc(ours, same) && !slices.ContainsFunc(theirs[stream(who, "deliveries")], same) {
 				return true
 			}
 		}
